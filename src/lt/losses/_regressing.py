@@ -1,0 +1,79 @@
+"""Losses of the residual t = y − f."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._typing import Floats
+from ._base import RegressingLoss, at_least, floats
+
+
+@dataclass(frozen=True)
+class Square(RegressingLoss):
+    """The loss ``t²`` of least squares, whose minimiser is the mean."""
+
+    def value(self, t: ArrayLike) -> Floats:
+        return floats(t) ** 2
+
+    def derivative(self, t: ArrayLike) -> Floats:
+        return 2 * floats(t)
+
+    def curvature(self, t: ArrayLike) -> Floats:
+        return np.full_like(floats(t), 2.0)
+
+    def conjugate(self, s: ArrayLike) -> Floats:
+        return floats(s) ** 2 / 4
+
+    def derivative_holder(self, bound: float) -> tuple[float, float]:
+        return 2.0, 1.0
+
+    def least_curvature(self, bound: float) -> float:
+        return 2.0
+
+    def variancing(self, bound: float) -> tuple[float, float]:
+        return 1.0, 4 * at_least("bound", bound, 0) ** 2
+
+    def _minimizer_interval(self, values: Floats, masses: Floats) -> tuple[float, float]:
+        mean = float(masses @ values)
+        return mean, mean
+
+
+@dataclass(frozen=True)
+class EpsilonInsensitive(RegressingLoss):
+    """Vapnik's loss ``max(|t| − epsilon, 0)`` of support vector regression.
+
+    Parameters
+    ----------
+    epsilon : float
+        Half the width of the tube in which errors cost nothing. 0 gives the absolute loss,
+        whose minimiser is the median.
+    """
+
+    epsilon: float
+    smooth = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "epsilon", at_least("epsilon", self.epsilon, 0))
+
+    @property
+    def largest_zero(self) -> float:
+        return self.epsilon
+
+    def value(self, t: ArrayLike) -> Floats:
+        return np.maximum(np.abs(floats(t)) - self.epsilon, 0.0)
+
+    def derivative(self, t: ArrayLike) -> Floats:
+        t = floats(t)
+        return np.where(np.abs(t) <= self.epsilon, 0.0, np.sign(t))
+
+    def curvature(self, t: ArrayLike) -> Floats:
+        return np.zeros_like(floats(t))
+
+    def conjugate(self, s: ArrayLike) -> Floats:
+        size = np.abs(floats(s))
+        return np.where(size <= 1, self.epsilon * size, np.inf)
+
+    def lipschitz(self, bound: float) -> float:
+        at_least("bound", bound, 0)
+        return 1.0
