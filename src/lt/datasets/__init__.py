@@ -1,5 +1,6 @@
 """Real data to try things on, and distributions on which the true risk can be measured."""
 
-from ._wisconsin import load_wisconsin
+import lazy_loader
 
-__all__ = ["load_wisconsin"]
+# Loading a table should not import the bounds and their share of SciPy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
