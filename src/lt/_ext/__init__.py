@@ -1,0 +1,10 @@
+"""The native core: C++ for kernels and the dual solver, Cython for LAPACK work."""
+
+import os
+
+from . import _ltcore as core
+
+__all__ = ["core"]
+
+if os.environ.get("LT_SIMD"):
+    core.use_instruction_set(os.environ["LT_SIMD"])

@@ -1,0 +1,96 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.int64]
+
+compiler: str
+
+def thread_limit() -> int: ...
+def instruction_set() -> str: ...
+def runnable_instruction_sets() -> list[str]: ...
+def use_instruction_set(name: str, /) -> None: ...
+
+class RowMatrix:
+    # Either a dense matrix, or CSR's data, indices, indptr and number of columns.
+    def __init__(self, *arrays: Any) -> None: ...
+
+class Formula:
+    @staticmethod
+    def linear() -> Formula: ...
+    @staticmethod
+    def polynomial(degree: int, gamma: float, coef0: float, /) -> Formula: ...
+    @staticmethod
+    def sigmoid(gamma: float, coef0: float, /) -> Formula: ...
+    @staticmethod
+    def gaussian(gamma: float, /) -> Formula: ...
+    @staticmethod
+    def laplacian(gamma: float, /) -> Formula: ...
+
+class Gram:
+    @staticmethod
+    def from_rows(formula: Formula, left: RowMatrix, right: RowMatrix, /) -> Gram: ...
+    @staticmethod
+    def from_matrix(matrix: _Floats, /) -> Gram: ...
+    @staticmethod
+    def from_function(
+        block: Callable[[_Indices, _Indices], _Floats],
+        rows: int,
+        columns: int,
+        diagonal: Sequence[float],
+        /,
+    ) -> Gram: ...
+    @staticmethod
+    def sum(terms: Sequence[Gram], weights: Sequence[float], /) -> Gram: ...
+    @staticmethod
+    def product(factors: Sequence[Gram], /) -> Gram: ...
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def entry_cost(self) -> float: ...
+    @property
+    def single_pays(self) -> bool: ...
+    @property
+    def low_rank(self) -> bool: ...
+    def diagonal(self) -> _Floats: ...
+
+class SymmetricSingle:
+    def __init__(self, gram: Gram, budget_bytes: float, threads: int, /) -> None: ...
+    def multiply(self, vectors: _Floats, threads: int, /) -> _Floats: ...
+
+class SymmetricDouble:
+    def __init__(self, gram: Gram, budget_bytes: float, threads: int, /) -> None: ...
+    def multiply(self, vectors: _Floats, threads: int, /) -> _Floats: ...
+
+def store(
+    gram: Gram, rows: _Indices | None, columns: _Indices | None, out: NDArray[Any], threads: int
+) -> None: ...
+def apply_single(
+    gram: Gram,
+    rows: _Indices | None,
+    columns: _Indices | None,
+    weights: _Floats,
+    splits: Sequence[int],
+    threads: int,
+    /,
+) -> _Floats: ...
+
+apply_double = apply_single
+
+def dot_rows(matrix: _Floats, vectors: _Floats, threads: int, /) -> _Floats: ...
+def combine_rows(matrix: _Floats, weights: _Floats, threads: int, /) -> _Floats: ...
+def solve_dual(
+    problems: Sequence[Any],
+    tol: float,
+    max_steps: int,
+    seconds: float,
+    budget_bytes: float,
+    shrinking: bool,
+    exact: bool,
+    threads: int,
+    report: Callable[[int, float], None] | None,
+    /,
+) -> list[tuple[_Floats, _Floats, tuple[float, float], float, float, float, int, int, str]]: ...

@@ -1,0 +1,28 @@
+#include "common.hpp"
+
+// threadpoolctl finds the library by these two symbols. Zero means no limit.
+static std::atomic<int> thread_limit{0};
+extern "C" {
+__attribute__((visibility("default"))) int lt_get_thread_limit() { return thread_limit; }
+__attribute__((visibility("default"))) void lt_set_thread_limit(int limit) { thread_limit = limit; }
+}
+
+PYBIND11_MODULE(_ltcore, module) {
+    using namespace lt;
+    module.def("thread_limit", lt_get_thread_limit);
+    module.def("instruction_set", [] { return instruction_set().name; });
+    module.def("use_instruction_set", use_instruction_set);
+    module.def("runnable_instruction_sets", [] {
+        std::vector<std::string> names;
+        for (const InstructionSet* set : runnable_instruction_sets()) names.push_back(set->name);
+        return names;
+    });
+#ifdef __clang__
+    module.attr("compiler") = __VERSION__;
+#else
+    module.attr("compiler") = "GCC " __VERSION__;
+#endif
+    bind_grams(module);
+    bind_products(module);
+    bind_dual(module);
+}

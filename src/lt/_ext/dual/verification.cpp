@@ -1,0 +1,102 @@
+#include "verification.hpp"
+
+namespace lt {
+
+void recompute(State& state, Context& context, const std::vector<Index>& rows) {
+    const Problem& problem = state.problem;
+    Moves support;
+    for (Index r = 0; r < problem.row_count(); ++r) support.add(problem.rows[r], state.row_coef(r));
+    const std::vector<Index> columns = gram_rows(problem, rows);
+    std::vector<double> values(rows.size());
+    const Index step = problem.gram->columns_at_once();
+    for (Index first = 0; first < length(rows) && !support.rows.empty(); first += step) {
+        problem.gram->pack<double>(context, Span<Index>(columns).part(first, step))
+            ->apply(context, support.rows, {support.changes.data(), values.data() + first});
+    }
+    state.kernel_values += length(support.rows) * length(rows);
+    for (Index i = 0; i < length(rows); ++i) {
+        state.values[rows[i]] = values[i];
+        state.mass[rows[i]] = 0;
+    }
+}
+
+double verify(State& state, Context& context) {
+    const Problem& problem = state.problem;
+    const std::vector<Index> all = index_range(0, problem.row_count());
+    std::vector<double> bounds(all.size());
+    context.parallel_ranges(length(all), 50 * problem.gram->traits.entry_cost, [&](Index first, Index last) {
+        for (Index r = first; r < last; ++r) {
+            if (state.mass[r] > 0) bounds[r] = state.mass[r] * problem.gram->single_rounding(problem.rows[r]);
+        }
+    });
+
+    double largest_error = 0;
+    // Recomputing moves the extremes, which can put further rows in doubt.
+    for (bool bounds_hold = true;;) {
+        const Extremes extremes = state.extremes(all);
+        // Doubting a little more at once saves a second pass.
+        const double margin = 0.1 * state.options.tol;
+        std::vector<Index> doubtful;
+        bool needed = false;
+        for (Index r : all) {
+            if (state.mass[r] == 0) continue;
+            double clearance = infinite;
+            state.for_each_variable(r, [&](Index v, double gradient, int group) {
+                const double offset = extremes.offsets[group];
+                const double low = problem.groups ? std::min(extremes.rising[group], offset) : 0;
+                const double high = problem.groups ? std::max(extremes.falling[group], offset) : 0;
+                clearance = std::min({clearance, low - (gradient + state.rise_mask(v)), gradient + state.fall_mask(v) - high});
+            });
+            needed |= !(bounds_hold && clearance > bounds[r]);
+            if (!(bounds_hold && clearance > bounds[r] + margin)) doubtful.push_back(r);
+        }
+        if (!needed) return largest_error;
+
+        std::vector<double> before;
+        for (Index r : doubtful) before.push_back(state.values[r]);
+        recompute(state, context, doubtful);
+        for (Index i = 0; i < length(doubtful); ++i) {
+            const double error = std::abs(state.values[doubtful[i]] - before[i]);
+            largest_error = std::max(largest_error, error);
+            // If any error comes near its bound, no bound is trusted.
+            bounds_hold &= error <= 0.5 * bounds[doubtful[i]] + 1e-6 * state.options.tol;
+        }
+    }
+}
+
+// The gap is a sum over variables of max over the box of q, less q at the coefficient, where
+// q(c) = residual · c − ½ shift · c². Every term is at least zero, so nothing cancels.
+Solution summarise(State& state, Status status) {
+    const Problem& problem = state.problem;
+    const Extremes extremes = state.extremes(index_range(0, problem.row_count()));
+    // With no bound and no shift, any violation makes the primal infeasible. The gap is then that
+    // of the smallest box that holds the coefficients.
+    double largest = 0;
+    for (double c : state.coef) largest = std::max(largest, std::abs(c));
+    const double box = largest > 0 ? largest : infinite;
+
+    Solution solution;
+    for (Index v = 0; v < problem.size(); ++v) {
+        const double c = state.coef[v], shift = problem.shift_of(v);
+        const double gradient = state.gradient(v) - extremes.offsets[problem.group[v]];
+        solution.objective += c * (problem.linear[v] - 0.5 * (state.values[problem.row_of(v)] + shift * c));
+        if (gradient == 0) continue;
+        double best = gradient > 0 ? problem.upper[v] : problem.lower[v];
+        if (shift > 0) {
+            best = std::clamp(c + gradient / shift, problem.lower[v], problem.upper[v]);
+        } else if (std::isinf(best)) {
+            best = std::copysign(box, best);
+        }
+        solution.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
+    }
+    std::copy_n(extremes.offsets, 2, solution.offsets);
+    solution.violation = extremes.violation;
+    solution.steps = state.steps;
+    solution.kernel_values = state.kernel_values;
+    solution.status = status;
+    solution.coef = std::move(state.coef);
+    solution.values = std::move(state.values);
+    return solution;
+}
+
+}  // namespace lt

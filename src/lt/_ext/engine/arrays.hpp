@@ -1,0 +1,88 @@
+// A view of an array, and uninitialised aligned storage.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <numeric>
+#include <vector>
+
+#include "../simd/routines.hpp"
+
+namespace lt {
+
+inline Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
+inline Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }
+
+template <class T>
+Index length(const std::vector<T>& items) {
+    return static_cast<Index>(items.size());
+}
+
+inline std::vector<Index> index_range(Index first, Index last) {
+    std::vector<Index> indices(last - first);
+    std::iota(indices.begin(), indices.end(), first);
+    return indices;
+}
+
+template <class T>
+struct Span {
+    const T* data = nullptr;
+    Index size = 0;
+
+    Span() = default;
+    Span(const T* first, Index count) : data(first), size(count) {}
+    Span(const std::vector<T>& items) : data(items.data()), size(length(items)) {}
+
+    const T& operator[](Index i) const { return data[i]; }
+    const T* begin() const { return data; }
+    const T* end() const { return data + size; }
+    // At most `count` items from `first` on.
+    Span part(Index first, Index count) const {
+        return {data + first, std::min(count, size - first)};
+    }
+};
+
+template <class T>
+class Buffer {
+public:
+    Buffer() = default;
+    explicit Buffer(Index count) { reserve(count); }
+
+    // Growing discards the contents.
+    T* reserve(Index count) {
+        if (count > capacity_) {
+            memory_.reset();
+            capacity_ = 0;
+            memory_.reset(allocate(count * sizeof(T)));
+            capacity_ = count;
+        }
+        return data();
+    }
+    T* data() const { return memory_.get(); }
+
+private:
+    struct Free {
+        void operator()(T* memory) const { std::free(memory); }
+    };
+
+    static T* allocate(size_t bytes) {
+        // Faulting a large block in by small pages can cost more than filling it.
+        constexpr size_t huge_page = 2 << 20;
+        const bool huge = bytes >= 2 * huge_page;
+        void* memory = nullptr;
+        if (posix_memalign(&memory, huge ? huge_page : 64, bytes)) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+        if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+        return static_cast<T*>(memory);
+    }
+
+    std::unique_ptr<T, Free> memory_;
+    Index capacity_ = 0;
+};
+
+}  // namespace lt

@@ -1,0 +1,172 @@
+// The layout for wide sparse data: columns become an inverted index, so a kernel value costs only
+// the features that its two rows share. Nothing here grows with the number of features.
+#include "kernel.hpp"
+
+namespace lt {
+namespace {
+
+template <class T>
+class InvertedColumns;
+
+struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
+    InvertedGram(const Kernel& kernel_, const RowMatrix& left_, const RowMatrix& right_)
+        : GramOf(left_.rows, right_.rows), kernel(kernel_), left(left_), right(right_) {
+        const double entries = right.sparse() ? right.row_cost() / 2 : right.depth;
+        traits.entry_cost = 2 + entries / 16;  // real features are skewed, so matches are common
+        traits.column_bytes = 64 * (1 + entries);
+    }
+    double diagonal(Index row) const override { return kernel.diagonal(left, row); }
+
+    double metric(double x, double y) const {
+        if (kernel.metric == Metric::product) return x * y;
+        return kernel.metric == Metric::minus_squared_difference ? -(x - y) * (x - y) : -std::abs(x - y);
+    }
+
+    // The scaled metric between a row and the origin.
+    double origin_term(const RowMatrix& x, Index row) const {
+        double total = 0;
+        x.for_each_nonzero(row, [&](Index, double value) { total += metric(value, 0); });
+        return kernel.scale * total;
+    }
+
+    // The formula's argument by merging two rows, which cannot cancel.
+    double merged(Index row, Index column) const {
+        std::vector<std::pair<Index, double>> others;
+        right.for_each_nonzero(column, [&](Index k, double y) { others.emplace_back(k, y); });
+        auto other = others.begin();
+        double total = 0;
+        left.for_each_nonzero(row, [&](Index k, double x) {
+            for (; other != others.end() && other->first < k; ++other) total += metric(0, other->second);
+            total += metric(x, other != others.end() && other->first == k ? (other++)->second : 0);
+        });
+        for (; other != others.end(); ++other) total += metric(0, other->second);
+        return kernel.scale * total;
+    }
+
+    const Kernel kernel;
+    const RowMatrix left, right;
+};
+
+template <class T>
+class InvertedColumns : public Columns<T> {
+public:
+    InvertedColumns(const InvertedGram& gram, Context& context, Span<Index> which)
+        : Columns<T>(which.size), gram_(gram), which_(which.begin(), which.end()),
+          shards_(ceil_div(which.size, shard_width)) {
+        context.parallel_for(length(shards_), [&](Index s) {
+            shards_[s].build(gram, which.part(s * shard_width, shard_width));
+        });
+    }
+
+    void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
+        context.parallel_ranges(rows.size, this->size * gram_.traits.entry_cost + 1000, [&](Index first, Index last) {
+            Buffer<double> values(shard_width);
+            for (Index s = 0; s < length(shards_); ++s) {
+                for (Index i = first; i < last; ++i) {
+                    const Index count = evaluate(rows[i], s, values.data());
+                    std::copy_n(values.data(), count, out + i * stride + s * shard_width);
+                }
+            }
+        });
+    }
+
+    void apply(Context& context, Span<Index> rows,
+               const typename Columns<T>::Products& products) const override {
+        if (length(shards_) < 3) return Columns<T>::apply(context, rows, products);
+        context.parallel_for(length(shards_), [&](Index s) {
+            Buffer<double> values(shard_width);
+            for (Index i = 0; i < rows.size; ++i) {
+                if (i % 64 == 63) context.checkpoint();
+                const Index count = evaluate(rows[i], s, values.data());
+                for (Index t = 0; t < products.targets; ++t) {
+                    add_scaled(products.weights[t * products.weight_stride + i], values.data(),
+                               products.out + t * products.out_stride + s * shard_width, count);
+                }
+            }
+        });
+    }
+
+private:
+    static constexpr Index shard_width = 2048;  // one row of values stays in L1
+
+    // The non-zeros of some columns, bucketed by a hash of their feature.
+    struct Shard {
+        struct Entry {
+            Index feature;
+            Index column;
+            double value;
+        };
+        std::vector<Index> starts;
+        std::vector<Entry> entries;
+        std::vector<double> origin_terms;
+        int hash_shift = 63;
+
+        Index bucket(Index feature) const {
+            return static_cast<Index>(static_cast<uint64_t>(feature) * 0x9e3779b97f4a7c15u >> hash_shift);
+        }
+
+        void build(const InvertedGram& gram, Span<Index> which) {
+            Index count = 0;
+            for (Index column : which) {
+                gram.right.for_each_nonzero(column, [&](Index, double) { ++count; });
+                origin_terms.push_back(gram.origin_term(gram.right, column));
+            }
+            while ((Index{1} << (64 - hash_shift)) < count) --hash_shift;
+            starts.assign((Index{1} << (64 - hash_shift)) + 1, 0);
+            for (Index column : which) {
+                gram.right.for_each_nonzero(column, [&](Index k, double) { ++starts[bucket(k)]; });
+            }
+            std::partial_sum(starts.begin(), starts.end(), starts.begin());
+            entries.resize(count);
+            for (Index c = which.size - 1; c >= 0; --c) {
+                gram.right.for_each_nonzero(which[c], [&](Index k, double y) {
+                    entries[--starts[bucket(k)]] = {k, c, y};
+                });
+            }
+        }
+    };
+
+    // Writes one row's kernel values against a shard, and returns how many.
+    Index evaluate(Index row, Index s, double* values) const {
+        const Kernel& kernel = gram_.kernel;
+        const Shard& shard = shards_[s];
+        const Index count = length(shard.origin_terms);
+        const double origin_term = gram_.origin_term(gram_.left, row);
+        std::fill_n(values, count, kernel.shift + origin_term);
+        if (kernel.radial()) add_scaled(1, shard.origin_terms.data(), values, count);
+
+        // A shared feature replaces its two terms against the origin.
+        const bool absolute = kernel.metric == Metric::minus_absolute_difference;
+        const double scale = kernel.scale * (kernel.metric == Metric::minus_squared_difference ? 2 : 1);
+        gram_.left.for_each_nonzero(row, [&](Index k, double x) {
+            const Index bucket = shard.bucket(k);
+            for (Index e = shard.starts[bucket]; e < shard.starts[bucket + 1]; ++e) {
+                const auto& [feature, column, y] = shard.entries[e];
+                const double term = absolute ? std::abs(x) + std::abs(y) - std::abs(x - y) : x * y;
+                values[column] += feature == k ? scale * term : 0;
+            }
+        });
+
+        if (-origin_term > largest_expanded_norm<double>) {
+            // Far from the origin the terms cancel, so redo every value that may not be zero.
+            const double negligible = -64 + 1e-12 * origin_term;
+            for (Index c = 0; c < count; ++c) {
+                if (!(values[c] < negligible)) values[c] = gram_.merged(row, which_[s * shard_width + c]);
+            }
+        }
+        routines<double>().transform(kernel.formula, values, count);
+        return count;
+    }
+
+    const InvertedGram& gram_;
+    const std::vector<Index> which_;
+    std::vector<Shard> shards_;
+};
+
+}  // namespace
+
+GramPtr inverted_gram(const Kernel& kernel, const RowMatrix& left, const RowMatrix& right) {
+    return std::make_shared<InvertedGram>(kernel, left, right);
+}
+
+}  // namespace lt

@@ -1,0 +1,58 @@
+// A view of the user's float64 rows: C-ordered, or CSR with sorted, distinct columns.
+#pragma once
+
+#include "../simd/dispatch.hpp"
+#include "arrays.hpp"
+
+namespace lt {
+
+struct RowMatrix {
+    Index rows = 0;
+    Index depth = 0;
+    const double* values = nullptr;
+    const Index* starts = nullptr;  // null when dense
+    const Index* features = nullptr;
+
+    bool sparse() const { return starts != nullptr; }
+    // Stored entries per row, which is what a pass over a row costs.
+    double row_cost() const { return sparse() ? 2.0 * starts[rows] / std::max<Index>(rows, 1) : depth / 4.0; }
+
+    // `scratch` holds `depth` values, and is used only by sparse rows.
+    const double* dense_row(Index row, double* scratch) const {
+        if (!sparse()) return values + row * depth;
+        std::fill_n(scratch, depth, 0.0);
+        add_row(row, 1, scratch);
+        return scratch;
+    }
+
+    template <class Visit>
+    void for_each_nonzero(Index row, Visit visit) const {
+        if (sparse()) {
+            for (Index k = starts[row]; k < starts[row + 1]; ++k) visit(features[k], values[k]);
+        } else {
+            const double* x = values + row * depth;
+            for (Index k = 0; k < depth; ++k) {
+                if (x[k] != 0) visit(k, x[k]);
+            }
+        }
+    }
+
+    double dot_row(Index row, const double* vector) const {
+        if (!sparse()) return dot(values + row * depth, vector, depth);
+        double total = 0;
+        for_each_nonzero(row, [&](Index k, double x) { total += x * vector[k]; });
+        return total;
+    }
+
+    void add_row(Index row, double scale, double* vector) const {
+        if (!sparse()) return add_scaled(scale, values + row * depth, vector, depth);
+        for_each_nonzero(row, [&](Index k, double x) { vector[k] += scale * x; });
+    }
+
+    double squared_norm(Index row) const {
+        const double* x = values + (sparse() ? starts[row] : row * depth);
+        return dot(x, x, sparse() ? starts[row + 1] - starts[row] : depth);
+    }
+};
+
+}  // namespace lt

@@ -1,0 +1,85 @@
+// The functions that turn a summed metric into a kernel value, a vector at a time.
+#pragma once
+
+#include "vector.hpp"
+
+namespace lt::LT_BUILD {
+
+uint32_t unsigned_like(float);
+uint64_t unsigned_like(double);
+
+// Polynomials for 2^x on [−½, ½], exact at 0, with relative errors of 9e-8 and 2e-17.
+LT_INLINE Vec<float> exp2_near_zero(Vec<float> x) {
+    constexpr float terms[] = {0.00967151265f, 0.0555073374f, 0.240222421f, 0.693146978f, 1};
+    Vec<float> total = splat(0.00132647271f);
+    LT_UNROLL for (float term : terms) total = total * x + term;
+    return total;
+}
+
+LT_INLINE Vec<double> exp2_near_zero(Vec<double> x) {
+    constexpr double terms[] = {7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
+                                1.525273382983612e-05, 0.0001540353044173605,  0.0013333558146416936,
+                                0.009618129107606888,  0.0555041086648216,     0.24022650695910097,
+                                0.6931471805599453,    1};
+    Vec<double> total = splat(4.4549605981865186e-10);
+    LT_UNROLL for (double term : terms) total = total * x + term;
+    return total;
+}
+
+// 2^min(t, 0). Values that would lead to slow subnormal arithmetic are zero, and so is the NaN
+// that an overflowing distance leaves.
+template <class T>
+LT_INLINE Vec<T> decay(Vec<T> t) {
+    constexpr bool single = sizeof(T) == 4;
+    constexpr T cutoff = single ? -100 : -960;
+    t = min(Vec<T>{}, t);
+#if defined(__AVX512F__)
+    if constexpr (single) {
+        const Vec<T> fraction = _mm512_maskz_reduce_ps(0xffff, t, _MM_FROUND_NO_EXC);
+        const auto visible = _mm512_cmp_ps_mask(t, splat(cutoff), _CMP_GT_OQ);
+        return _mm512_maskz_scalef_ps(visible, exp2_near_zero(fraction), t - fraction);
+    } else {
+        const Vec<T> fraction = _mm512_maskz_reduce_pd(0xff, t, _MM_FROUND_NO_EXC);
+        const auto visible = _mm512_cmp_pd_mask(t, splat(cutoff), _CMP_GT_OQ);
+        return _mm512_maskz_scalef_pd(visible, exp2_near_zero(fraction), t - fraction);
+    }
+#else
+    // Adding this rounds t to an integer, and leaves its biased exponent in the lowest bits.
+    constexpr T rounder = single ? 0x1.8p23 + 127 : 0x1.8p52 + 1023;
+    using Unsigned = typename VectorOf<decltype(unsigned_like(T{}))>::type;
+    const Vec<T> rounded = t + rounder;
+    const Vec<T> power = (Vec<T>)((Unsigned)rounded << (single ? 23 : 52));
+    const Vec<T> value = exp2_near_zero(t - (rounded - rounder)) * power;
+    return (Vec<T>)((Bits<T>)value & (t > cutoff));
+#endif
+}
+
+template <class T>
+LT_INLINE Vec<T> tanh(Vec<T> t) {
+    const Vec<T> e = decay<T>(abs<T>(t) * static_cast<T>(-2 * 1.4426950408889634));
+    const Vec<T> size = (1 - e) / (1 + e);
+    return t < 0 ? -size : size;
+}
+
+template <class T>
+LT_INLINE Vec<T> power(Vec<T> base, int degree) {
+    Vec<T> result = degree & 1 ? base : splat<T>(1);
+    while (degree >>= 1) {
+        base *= base;
+        if (degree & 1) result *= base;
+    }
+    return result;
+}
+
+// Calls use(function), so that the choice of formula is made outside the loops.
+template <class T, class Use>
+LT_INLINE void with_formula(Formula formula, Use use) {
+    switch (formula.kind) {
+        case Formula::identity: return use([](Vec<T> t) { return t; });
+        case Formula::power: return use([=](Vec<T> t) { return power<T>(t, formula.degree); });
+        case Formula::exp2: return use([](Vec<T> t) { return decay<T>(t); });
+        case Formula::tanh: return use([](Vec<T> t) { return tanh<T>(t); });
+    }
+}
+
+}  // namespace lt::LT_BUILD

@@ -1,0 +1,94 @@
+// The boundary between portable code and the routines that are compiled once per instruction set.
+// Only plain data crosses it: an inline function or a std template shared with those builds could
+// be merged by the linker, and hand the baseline an AVX copy.
+#pragma once
+
+#include <stdint.h>
+
+namespace lt {
+
+using Index = int64_t;
+
+// Rows of a register tile. Staged rows and weights are padded with zeros to a multiple of this.
+constexpr Index tile_rows = 6;
+
+// A kernel value is formula(row shift + column shift + Σ over features of metric(x, y)).
+enum class Metric { product, minus_squared_difference, minus_absolute_difference };
+
+struct Formula {
+    enum Kind { identity, power, exp2, tanh } kind;
+    int degree;
+};
+
+// Some staged rows against one panel: `panel_width` columns, stored feature by feature.
+template <class T>
+struct Strip {
+    Metric metric;
+    Formula formula;
+    Index depth;  // features
+    Index rows;
+    const T* values;          // rows × depth, or the non-zeros if `starts` is set
+    const Index* starts;      // where each row's non-zeros begin (product metric only)
+    const int32_t* features;  // the feature of each non-zero
+    const T* row_shifts;
+    Index columns;  // at most panel_width
+    const T* panel;
+    const T* column_shifts;
+};
+
+// A working set of the dual problem. Arrays of T are padded to `stride`, a whole number of
+// vectors; padding may neither rise nor fall.
+template <class T>
+struct Subproblem {
+    Index stride;
+    const T* block;
+    const T* diagonal;
+    T* gradient;
+    T* rise_mask;  // 0 where the coefficient may rise, else −∞
+    T* fall_mask;  // 0 where it may fall, else +∞
+    double* coef;
+    const double* lower;
+    const double* upper;
+    double relaxation;  // multiplies the exact step; any value in (0, 2) still descends
+};
+
+template <class T>
+struct Routines {
+    Index panel_width;
+
+    // out = scale · (x − centre); returns ‖out‖².
+    double (*stage_row)(const double* x, const double* centre, double scale, Index depth, T* out);
+    // Writes the strip's kernel values to out[row · stride + column].
+    void (*store_strip)(const Strip<T>&, T* out, Index stride);
+    // out[t · out_stride + column] += Σ over rows of weights[t · weight_stride + row] · value.
+    void (*apply_strip)(const Strip<T>&, const T* weights, Index weight_stride, Index targets,
+                        double* out, Index out_stride);
+    void (*transform)(Formula, T* values, Index count);
+
+    // out += weightsᵀ · block, for a stored block.
+    void (*combine_rows)(const T* block, Index stride, Index rows, Index columns,
+                         const double* weights, double* out);
+    // The same, and row_out += block · column_weights, in one pass over the block.
+    void (*multiply_both_ways)(const T* block, Index stride, Index rows, Index columns,
+                               const T* row_weights, const T* column_weights, double* row_out,
+                               double* column_out);
+
+    // Each steps until the violation is at most `target` or `max_steps` are taken, and returns
+    // the number taken. Pair steps keep Σ coef; single steps do not.
+    Index (*pair_steps)(const Subproblem<T>&, double target, Index max_steps);
+    Index (*single_steps)(const Subproblem<T>&, double target, Index max_steps);
+};
+
+struct InstructionSet {
+    const char* name;
+    Routines<float> single;
+    Routines<double> twice;
+
+    double (*measure)(Metric, const double* x, const double* y, Index depth);
+    void (*add_scaled)(double scale, const double* x, double* y, Index count);
+    // Overwrites the upper triangle with U, where A = UᵀU; false if A is not positive definite.
+    // The stride is a multiple of the panel width, with `tile_rows` spare rows of zeros below.
+    bool (*factor)(double* matrix, Index size, Index stride);
+};
+
+}  // namespace lt

@@ -1,0 +1,207 @@
+"""What every kernel offers, and the algebra that combines kernels."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .._ext import core
+from .._gram import Gram, require_finite
+from .._resources import thread_count
+from .._typing import Floats, Indices, Rows
+from .._validation import as_rows, number
+
+
+class Kernel(ABC):
+    """A function K(x, y) of two rows. For a formula of your own, use `Custom`.
+
+    ``a + b``, ``a * b`` and ``2 * a`` are kernels too.
+    """
+
+    __array_ufunc__ = None  # so that a NumPy scalar times a kernel comes to __rmul__
+
+    def __call__(
+        self, X: Any, Y: Any = None, *, dtype: DTypeLike = np.float64, n_jobs: int | None = None
+    ) -> NDArray[Any]:
+        """Compute a Gram block.
+
+        Parameters
+        ----------
+        X, Y : array-like or sparse matrix
+            Rows; `Y` defaults to `X`.
+        dtype : float64 or float32
+            The precision of the arithmetic and of the result.
+        n_jobs : int, optional
+            Threads; by default every core that the process may use.
+
+        Returns
+        -------
+        ndarray of shape (len(X), len(Y))
+        """
+        if np.dtype(dtype) not in (np.float32, np.float64):
+            raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
+        X = self._rows("X", X)
+        others = X if Y is None else self._rows("Y", Y)
+        if X.shape[1:] != others.shape[1:]:
+            raise ValueError(f"X has shape {X.shape} and Y {others.shape}: their features differ.")
+        gram = self._gram(X, others)
+        block = gram.block(threads=thread_count(n_jobs), dtype=dtype)
+        require_finite(block)
+        if others is X:
+            np.fill_diagonal(block, self._diagonal(X))
+        return block
+
+    def diagonal(self, X: Any) -> Floats:
+        """K(x, x) for each row of `X`."""
+        return self._diagonal(self._rows("X", X))
+
+    @property
+    def positive_semidefinite(self) -> bool:
+        """Whether every Gram matrix is. Without that, no duality gap or bound holds."""
+        return True
+
+    def kappa(self, radius: float | None = None) -> float:
+        """The supremum of √K(x, x) over ``‖x‖ ≤ radius``, or over all x."""
+        raise ValueError(f"kappa is not known for {self!r}; state it yourself.")
+
+    def dimension(self, n_features: int) -> int | None:
+        """An upper bound on the dimension of the kernel's space; None if infinite or unknown."""
+        return None
+
+    def __add__(self, other: "Kernel") -> "Kernel":
+        if not isinstance(other, Kernel):
+            return NotImplemented
+        return Sum((*_parts(self, Sum), *_parts(other, Sum)))
+
+    def __mul__(self, other: "Kernel | float") -> "Kernel":
+        if isinstance(other, Kernel):
+            return Product((*_parts(self, Product), *_parts(other, Product)))
+        return Scaled(self, other) if isinstance(other, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+    # The rest is for lt's own layers.
+
+    def _rows(self, name: str, X: Any) -> Rows:
+        """Check a user's data."""
+        return as_rows(name, X)
+
+    def _centers(self, X: Rows, support: Indices) -> Rows:
+        """What a model keeps of these training rows; never a view of them."""
+        return X[support]
+
+    def _subset(self, X: Rows, rows: Indices) -> Rows:
+        """The training data of a problem on these rows alone."""
+        return X[rows]
+
+    @abstractmethod
+    def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
+        """K(centre, row) on checked rows; without `X`, a training set's own Gram matrix."""
+
+    def _diagonal(self, X: Rows) -> Floats:
+        return self._gram(X).diagonal()
+
+
+def check_kernel(kernel: Any) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise ValueError(
+            f"kernel must be an lt.kernels object such as Gaussian(sigma=1.0), got {kernel!r}. "
+            "Wrap a function in lt.kernels.Custom."
+        )
+    return kernel
+
+
+def _parts(kernel: Kernel, kind: "type[Sum] | type[Product]") -> tuple[Kernel, ...]:
+    return kernel.parts if isinstance(kernel, kind) else (kernel,)
+
+
+class _Combination(Kernel):
+    parts: tuple[Kernel, ...]
+
+    def __post_init__(self) -> None:
+        vars(self)["parts"] = tuple(self.parts)
+        if not self.parts:
+            raise ValueError("parts must hold at least one kernel.")
+        for part in self.parts:
+            if type(check_kernel(part))._centers is not Kernel._centers:
+                raise ValueError(f"{part!r} cannot be combined; combine the matrices instead.")
+
+    @property
+    def positive_semidefinite(self) -> bool:
+        return all(part.positive_semidefinite for part in self.parts)
+
+    def _rows(self, name: str, X: Any) -> Rows:
+        for part in {type(part)._rows: part for part in self.parts}.values():
+            X = part._rows(name, X)
+        return X
+
+    def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
+        grams = [part._gram(centers, X) for part in self.parts]
+        native = self._combine([gram.native for gram in grams])
+        return Gram(native, all(gram.definite for gram in grams))
+
+    def _dimensions(self, n_features: int) -> list[int]:
+        """Those of the parts, or none at all unless each has one."""
+        known = [size for part in self.parts if (size := part.dimension(n_features)) is not None]
+        return known if len(known) == len(self.parts) else []
+
+    @abstractmethod
+    def _combine(self, grams: list[core.Gram]) -> core.Gram: ...
+
+
+@dataclass(frozen=True)
+class Sum(_Combination):
+    """The sum of `parts`, as made by ``a + b``."""
+
+    parts: tuple[Kernel, ...]
+
+    def kappa(self, radius: float | None = None) -> float:
+        return math.hypot(*(part.kappa(radius) for part in self.parts))
+
+    def dimension(self, n_features: int) -> int | None:
+        return sum(self._dimensions(n_features)) or None
+
+    def _combine(self, grams: list[core.Gram]) -> core.Gram:
+        return core.Gram.sum(grams, [1.0] * len(grams))
+
+
+@dataclass(frozen=True)
+class Product(_Combination):
+    """The product of `parts`, as made by ``a * b``."""
+
+    parts: tuple[Kernel, ...]
+
+    def kappa(self, radius: float | None = None) -> float:
+        return math.prod(part.kappa(radius) for part in self.parts)
+
+    def dimension(self, n_features: int) -> int | None:
+        sizes = self._dimensions(n_features)
+        return math.prod(sizes) if sizes else None
+
+    def _combine(self, grams: list[core.Gram]) -> core.Gram:
+        return core.Gram.product(grams)
+
+
+@dataclass(frozen=True)
+class Scaled(_Combination):
+    """`kernel` times a positive `factor`, as made by ``2 * a``."""
+
+    kernel: Kernel
+    factor: float
+
+    def __post_init__(self) -> None:
+        vars(self).update(factor=number("factor", self.factor, above=0), parts=(self.kernel,))
+        super().__post_init__()
+
+    def kappa(self, radius: float | None = None) -> float:
+        return math.sqrt(self.factor) * self.kernel.kappa(radius)
+
+    def dimension(self, n_features: int) -> int | None:
+        return self.kernel.dimension(n_features)
+
+    def _combine(self, grams: list[core.Gram]) -> core.Gram:
+        return core.Gram.sum(grams, [self.factor])

@@ -1,0 +1,153 @@
+"""The result of a fit: a function in a kernel's space, and the proof of how good it is."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ._blockwise import blockwise
+from ._gram import require_finite
+from ._resources import thread_count
+from ._typing import Floats, Indices, Rows
+from ._validation import number
+from .kernels import Kernel, Linear
+from .losses import Loss
+
+__all__ = ["Convergence", "Model"]
+
+
+@dataclass(frozen=True)
+class Convergence:
+    """How close a fit is to the optimum.
+
+    Attributes
+    ----------
+    objective : float
+        The value of what was minimised; for `lt.fit`, mean loss + lam · ‖f‖².
+    duality_gap : float
+        The optimum lies between ``objective − duality_gap`` and ``objective``. NaN if the kernel
+        is indefinite.
+    violation : float
+        What `tol` is compared with: the largest violation of the optimality conditions in units
+        of f or, for least squares, the relative residual.
+    converged : bool
+        Whether the violation is within `tol`, as checked in float64.
+    iterations : int
+        The solver's own steps: pair updates for an SVM.
+    """
+
+    objective: float
+    duality_gap: float
+    violation: float
+    converged: bool
+    iterations: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    """The function ``Σ coef[j] · kernel(centers[j], x) + offset``.
+
+    Attributes
+    ----------
+    centers : ndarray or sparse matrix of shape (n_centers, n_features)
+        For a precomputed kernel, indices of training rows.
+    coef : ndarray of shape (n_centers,) or (n_centers, n_targets)
+    offset : float or ndarray of shape (n_targets,)
+    norm : float
+        ‖f‖ in the kernel's space, without the offset and over all targets.
+    support : ndarray of shape (n_centers,)
+        Which training row each centre is, or −1 for one that is none.
+    kernel : Kernel
+    loss : Loss or None
+    lam : float or None
+        The weight of ‖f‖² against the mean loss.
+    convergence : Convergence
+    n_features : int or None
+        The width that new rows must have; None if they are not numbers.
+    classes : ndarray of shape (2,) or None
+        The labels for negative and for other decision values; None for a regression.
+    clip : float or None
+        Decision values are clipped to ±clip; see `project`.
+    """
+
+    centers: Rows = field(repr=False)
+    coef: Floats = field(repr=False)
+    offset: float | Floats
+    norm: float
+    support: Indices = field(repr=False)
+    kernel: Kernel
+    loss: Loss | None
+    lam: float | None
+    convergence: Convergence
+    n_features: int | None
+    classes: NDArray[Any] | None = None
+    clip: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.centers.shape[0] == len(self.coef) == len(self.support):
+            raise ValueError("centers, coef and support must have one entry for each centre.")
+        if np.shape(self.offset) not in ((), self.coef.shape[1:]) or self.coef.ndim > 2:
+            raise ValueError("coef must have one column, and offset one entry, for each target.")
+
+    @cached_property
+    def weights(self) -> Floats:
+        """For the linear kernel, the w of ``f(x) = w·x``: (n_features,) or (n_features, n_targets)."""
+        if not isinstance(self.kernel, Linear):
+            raise AttributeError("Only a model with the linear kernel has weights.")
+        return np.asarray(self.centers.T @ self.coef)
+
+    @blockwise
+    def decision_function(
+        self, X: Any, *, dtype: DTypeLike = np.float64, n_jobs: int | None = None
+    ) -> Floats:
+        """Compute ``f(x) + offset`` for each row.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        dtype : float64 or float32
+            The precision of kernel values. Float32 is about twice as fast, and errs by about
+            ``1e-7 · Σ|coef|`` at most.
+        n_jobs : int, optional
+            Threads; by default every core that the process may use.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_targets)
+        """
+        if np.dtype(dtype) not in (np.float32, np.float64):
+            raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
+        X = self.kernel._rows("X", X)
+        if self.n_features is not None and X.shape[1:] != (self.n_features,):
+            raise ValueError(
+                f"X has shape {X.shape}, but the model was fitted on {self.n_features} features."
+            )
+        if isinstance(self.kernel, Linear):
+            values = X @ self.weights
+            require_finite(values)
+        else:
+            gram = self.kernel._gram(self.centers, X)
+            values = gram.apply(self.coef, threads=thread_count(n_jobs), dtype=dtype)
+        values += self.offset
+        return values if self.clip is None else np.clip(values, -self.clip, self.clip)
+
+    @blockwise
+    def predict(
+        self, X: Any, *, dtype: DTypeLike = np.float64, n_jobs: int | None = None
+    ) -> NDArray[Any]:
+        """Labels for a classifier, values for a regression; arguments as in `decision_function`."""
+        values = self.decision_function(X, dtype=dtype, n_jobs=n_jobs)
+        return values if self.classes is None else self.classes[(values >= 0).astype(np.intp)]
+
+    def project(self, bound: float = 1.0) -> "Model":
+        """The same model with its decision values clipped to ±`bound`.
+
+        No label changes. The risk cannot rise for a regression whose targets lie within the
+        bound, or for a classifying loss that is zero at the bound; it can for the logistic and
+        exponential losses. `norm` and `convergence` still describe the unclipped function.
+        """
+        bound = number("bound", bound, above=0)
+        return dataclasses.replace(self, clip=min(bound, self.clip or bound))

@@ -1,0 +1,1 @@
+from .regularized import fit as fit

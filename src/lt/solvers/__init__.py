@@ -1,0 +1,1 @@
+"""Optimisation on Gram matrices. Nothing here knows about labels, models or estimators."""

@@ -1,0 +1,86 @@
+"""Regularised least squares: ``min Σ weights · (y − f − b)² + ridge · ‖f‖²``."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._typing import Floats
+from .conjugate_gradients import relative_residual
+from .kernel_system import KernelSystem
+
+DEFAULT_TOL = 1e-10
+
+
+@dataclass(frozen=True)
+class RidgeSolution:
+    """Scalars are summed over the targets, in the units of the problem above."""
+
+    coef: Floats  # rows × targets
+    offsets: Floats
+    norm: float
+    objective: float
+    gap: float
+    violation: float
+    iterations: int
+    status: str
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "converged"
+
+
+def solve_ridge(
+    system: KernelSystem,
+    y: Floats,
+    weights: Floats,
+    ridge: float,
+    *,
+    offset: bool,
+    start: Floats | None = None,
+    warn: bool = True,
+) -> RidgeSolution:
+    """Solve for `y` of shape (rows, targets). `start` guesses the coefficients."""
+    control, scale = system.control, np.sqrt(weights)
+    tol = control.tol or DEFAULT_TOL
+    # With S = diag(scale) and c = S u, the optimum has (S K S + ridge) u = S (y − b).
+    offsets = np.average(y, axis=0, weights=weights) if offset else np.zeros(y.shape[1])
+    targets = np.ascontiguousarray((y - offsets).T) * scale
+    guess = None if start is None else start.T / np.where(scale > 0, scale, np.inf)
+    if offset and guess is not None:
+        # The offset that fits the guess best, so that a good guess leaves a small residual.
+        fitted = scale * system.multiply(guess * scale) + ridge * guess
+        shift = (targets - fitted) @ scale / weights.sum()
+        offsets, targets = offsets + shift, targets - np.outer(shift, scale)
+        guess = np.vstack([guess, np.zeros_like(scale)])
+
+    with control.reporter() as report:
+        # One more right-hand side tells how u answers to b, which is then set by Σc = 0.
+        sides = np.vstack([targets, scale]) if offset else targets
+        aim = tol / 4 if offset else tol
+        solved = system.solve(sides, scale, ridge, tol=aim, start=guess, report=report)
+        u, residuals = solved.vectors, solved.residuals
+        if offset:
+            response = float(u[-1] @ scale)
+            shift = u[:-1] @ scale / response if response else np.zeros(len(targets))
+            u = u[:-1] - np.outer(shift, u[-1])
+            residuals = residuals[:-1] - np.outer(shift, residuals[-1])
+            offsets, targets = offsets + shift, targets - np.outer(shift, scale)
+        violation = relative_residual(residuals, targets)
+        report(solved.iterations, violation)
+
+    status = "converged" if violation <= tol else solved.status.replace("converged", "imprecise")
+    if warn:
+        control.warn_unless_converged(status, violation)
+    errors = residuals + ridge * u  # S (y − f − b)
+    squared_norm = float(np.sum(u * (targets - errors)))
+    return RidgeSolution(
+        coef=np.ascontiguousarray((u * scale).T),
+        offsets=offsets,
+        norm=math.sqrt(max(squared_norm, 0)),
+        objective=float(np.sum(errors**2)) + ridge * squared_norm,
+        gap=float(np.sum(residuals**2)),
+        violation=violation,
+        iterations=solved.iterations,
+        status=status,
+    )
