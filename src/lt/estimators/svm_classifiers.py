@@ -1,0 +1,329 @@
+"""Support vector classifiers, one-vs-one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._blockwise import blockwise
+from .._gram import Gram
+from .._typing import Floats, Rows
+from .._validation import number
+from ..model import Convergence
+from ..schemes import _pairs
+from ..schemes._calibration import draw_folds, fit_slopes, log_probabilities
+from ..schemes._duals import dual_convergence
+from ..schemes._nu_duals import check_nu, margin_problem, middle, require_feasible, solve_margins
+from ..solvers.control import Control
+from ..solvers.dual import solve_duals
+from ._common import all_or_nothing
+from ._svm_base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM, require_flags, require_y
+from ._svm_labels import Labels
+
+_SECTIONS = f"""probability : bool, default False
+        Whether to fit probabilities, by five-fold cross-validation. `predict` is then the most
+        probable class, and the "ovr" decision function of three or more classes is
+        `predict_log_proba`.
+    decision_function_shape : "ovr" or "ovo", default "ovr"
+        One column for each class, or one for each pair of classes. Two classes give a vector.
+    break_ties : bool, default False
+        Whether tied votes go to the larger "ovr" decision value, rather than to the first class.
+    random_state : int or RandomState, optional
+        Draws the folds for `probability`; nothing else is random.
+    {SHARED_PARAMETERS}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels that have weight.
+    class_weight_ : ndarray of shape (n_classes,)
+    dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_support)
+        Each support vector's coefficient against each other class.
+    intercept_, n_iter_ : ndarray of shape (n_pairs,)
+    n_support_ : ndarray of shape (n_classes,)
+        The support vectors are grouped by class.
+    {SHARED_ATTRIBUTES}"""
+
+
+class _Machines(NamedTuple):
+    """By pair of classes."""
+
+    coefs: list[Floats]
+    intercepts: list[float]
+    costs: list[Floats]  # of the hinge problem that has this solution
+    iterations: list[int]
+    convergence: Convergence
+
+
+def _offers_probabilities(estimator: "_OneVsOne") -> bool:
+    if not estimator.probability:
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class _OneVsOne(ClassifierMixin, BaseSVM, ABC):
+    probability: bool
+    class_weight: dict[Any, float] | str | None
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+
+    @abstractmethod
+    def _solve(
+        self, X: Rows, labels: Labels, pairs: Sequence[_pairs.Pair], control: Control
+    ) -> tuple[Gram, _Machines]: ...
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a machine for each pair of classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            For a precomputed kernel, of shape (n_rows, n_rows).
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
+
+        Returns
+        -------
+        self
+        """
+        control = self._control()
+        require_flags(self, "probability", "break_ties")
+        if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
+            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', got {shape!r}.")
+        random = check_random_state(self.random_state) if self.probability else None
+        require_y(self, y)
+        X, sample_weights = self._training_data(X, sample_weight)
+        labels = Labels.checked(y, sample_weights, self.class_weight)
+        self.classes_, self.class_weight_ = labels.classes, labels.class_weights
+        n_rows, weighted = X.shape[0], np.flatnonzero(labels.weights > 0)
+        members = _pairs.class_members(labels.codes, len(labels.classes), weighted)
+        pairs = _pairs.class_pairs(members)
+
+        gram, machines = self._solve(X, labels, pairs, control)
+        self._slopes = np.empty(0)
+        if random is not None:
+            folds = draw_folds(members, n_rows, random)
+            self._slopes = fit_slopes(
+                gram, pairs, machines.costs, machines.coefs, labels.weights, folds, control
+            )
+        packed = _pairs.pack(pairs, machines.coefs, n_rows)
+        support, counts = _pairs.support_by_class(packed, members)
+        self._keep_fit(
+            X, support, counts, packed[:, support], machines.intercepts, machines.convergence
+        )
+        self.n_iter_ = np.array(machines.iterations)
+        return self
+
+    def _coef_by_output(self, coef: Floats) -> Any:
+        return coef if len(coef) == 1 else _pairs.unpack(coef, self.n_support_)
+
+    def _expand(self, gram: Gram, coef: Floats, threads: int) -> Floats:
+        return _pairs.pair_values(gram, coef, self.n_support_, threads=threads)
+
+    def _log_probabilities(self, values: Floats) -> Floats:
+        return log_probabilities(values, self._slopes, len(self.classes_)).T
+
+    def _class_scores(self, values: Floats) -> Floats:
+        if len(self._slopes):
+            return self._log_probabilities(values)
+        return _pairs.vote_scores(values, len(self.classes_)).T
+
+    def _decisions(self, values: Floats) -> Floats:
+        if len(values) == 1:
+            return values[0]
+        return values.T if self.decision_function_shape == "ovo" else self._class_scores(values)
+
+    def _labels(self, values: Floats) -> NDArray[Any]:
+        if len(self._slopes) or (self.break_ties and len(values) > 1):
+            return self.classes_[self._class_scores(values).argmax(axis=1)]
+        return self.classes_[_pairs.winners(values, len(self.classes_))]
+
+    @blockwise
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, one value a row, which is positive for ``classes_[1]``.
+
+        For more, "ovr" gives a score for each class. "ovo" gives a value for each of the pairs
+        (0, 1), (0, 2), …, (1, 2), …, which is positive for the first class of the pair.
+        """
+        return np.ascontiguousarray(self._evaluate(X, self._decisions))
+
+    @blockwise
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the most votes or, if probabilities were fitted, the most probable."""
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        return self._evaluate(X, self._labels)
+
+    @available_if(_offers_probabilities)
+    @blockwise
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, which stays finite where that underflows."""
+        check_is_fitted(self)
+        if not len(self._slopes):
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False; fit again."
+            )
+        return np.ascontiguousarray(self._evaluate(X, self._log_probabilities))
+
+    @available_if(_offers_probabilities)
+    @blockwise
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, as (n_rows, n_classes)."""
+        return np.exp(self.predict_log_proba(X))
+
+    @property
+    def probA_(self) -> Floats:
+        """Minus the slope of each pair's sigmoid; empty without `probability`."""
+        return -self._slopes
+
+    @property
+    def probB_(self) -> Floats:
+        """The intercept of each pair's sigmoid, which is zero; empty without `probability`."""
+        return np.zeros_like(self._slopes)
+
+
+class SVC(_OneVsOne):
+    __doc__ = f"""Support vector classification, with scikit-learn's interface.
+
+    Each pair of classes minimises ``½‖f‖² + C · Σ weight · (1 − y · (f(x) + b))₊``.
+
+    Parameters
+    ----------
+    C : float, default 1
+        Positive. Infinity asks for a hard margin, and raises `lt.NotSeparableError` if none exists.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class. "balanced" gives every class the same total weight.
+    {_SECTIONS}
+    """
+
+    C: float
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _solve(
+        self, X: Rows, labels: Labels, pairs: Sequence[_pairs.Pair], control: Control
+    ) -> tuple[Gram, _Machines]:
+        C = number("C", self.C, above=0, inf=True)
+        costs = np.where(labels.weights > 0, C, 0) * labels.weights
+        gram = self._kernel._gram(X)
+        guess = self._guess(len(labels.classes) - 1, X.shape[0])
+        problems = _pairs.pair_problems(gram, pairs, costs, guess)
+        solutions = solve_duals(problems, control)
+        return gram, _Machines(
+            [solution.coef for solution in solutions],
+            [solution.offsets[0] for solution in solutions],
+            [costs[pair.rows] for pair in pairs] if self.probability else [],
+            [solution.iterations for solution in solutions],
+            dual_convergence(solutions, gram, 1.0),
+        )
+
+
+class NuSVC(_OneVsOne):
+    __doc__ = f"""ν-support vector classification, with scikit-learn's interface.
+
+    Each pair of classes solves the problem of `lt.schemes.nu_svm`, and outputs ``(f + b) / r``.
+    If the margin r is zero, the fit warns.
+
+    Parameters
+    ----------
+    nu : float, default 0.5
+        At least the share of margin errors, and at most the share of support vectors. It cannot
+        exceed twice the share of the smaller class in any pair.
+    class_weight : dict or "balanced", optional
+        In each pair, errors in the favoured class cost more by the ratio of the two weights.
+    {_SECTIONS}
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def _solve(
+        self, X: Rows, labels: Labels, pairs: Sequence[_pairs.Pair], control: Control
+    ) -> tuple[Gram, _Machines]:
+        nu, factors = check_nu(self.nu), labels.class_weights
+        kept = labels.weights > 0
+        weighted = np.bincount(labels.codes[kept], labels.weights[kept])
+        sides = np.array([(pair.first, pair.second) for pair in pairs])
+        # Class weights only ever loosen a bound, so they cannot make a feasible nu infeasible.
+        lesser = factors[sides].min(axis=1)
+        totals, room = (weighted / factors)[sides].sum(axis=1), weighted[sides].min(axis=1) / lesser
+        tightest = (room / totals).argmin()
+        require_feasible(nu, room[tightest], totals[tightest])
+
+        gram = self._kernel._gram(X)
+        guess = self._guess(len(labels.classes) - 1, X.shape[0])
+        sizes = np.array([len(pair.rows) for pair in pairs])
+        problems = [
+            margin_problem(
+                gram,
+                pair.signs,
+                labels.weights[pair.rows] / unit,
+                nu * len(pair.rows),
+                rows=pair.rows,
+                guess=None if guess is None else pair.take(guess),
+            )
+            for pair, unit in zip(pairs, lesser * totals / sizes, strict=True)
+        ]
+        solutions, margins = solve_margins(problems, control)
+        return gram, _Machines(
+            [solution.coef / r for solution, r in zip(solutions, margins, strict=True)],
+            [middle(solution) / r for solution, r in zip(solutions, margins, strict=True)],
+            [(each.upper - each.lower) / r for each, r in zip(problems, margins, strict=True)],
+            [solution.iterations for solution in solutions],
+            dual_convergence(solutions, gram, (1.0 / sizes**2).tolist()),
+        )

@@ -1,0 +1,174 @@
+"""One-vs-one classification: a two-class problem for each pair of classes, and their votes.
+
+Pairs are in the order (0, 1), (0, 2), …, (1, 2), …. A pair's value is positive for its first
+class, except that with only two classes it is positive for the second. Coefficients are packed as
+(classes − 1) × rows: each row has one for each other class, in order. All this is scikit-learn's
+layout.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._gram import Gram
+from .._resources import require_memory
+from .._typing import Floats, Indices
+from ..solvers.dual import DualProblem
+from ._duals import hinge_problem
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two classes, with the rows of the first followed by those of the second."""
+
+    first: int
+    second: int
+    rows: Indices
+    signs: Floats
+    split: int  # how many rows the first class has
+
+    def take(self, packed: Floats) -> Floats:
+        """This pair's coefficients, one for each of its rows."""
+        ahead, behind = self.rows[: self.split], self.rows[self.split :]
+        return np.concatenate([packed[self.second - 1, ahead], packed[self.first, behind]])
+
+    def put(self, packed: Floats, coef: Floats) -> None:
+        packed[self.second - 1, self.rows[: self.split]] = coef[: self.split]
+        packed[self.first, self.rows[self.split :]] = coef[self.split :]
+
+
+def class_members(codes: Indices, n_classes: int, rows: Indices) -> list[Indices]:
+    """Those of `rows` that are in each class, where `codes` numbers the class of every row."""
+    own = codes[rows].astype(np.min_scalar_type(n_classes))  # small integers sort in linear time
+    ends = np.bincount(own, minlength=n_classes).cumsum().tolist()
+    ordered = rows[np.argsort(own, kind="stable")]
+    return [ordered[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def class_pairs(members: Sequence[Indices]) -> list[Pair]:
+    n_classes, n_rows = len(members), sum(map(len, members))
+    require_memory(
+        (n_classes - 1) * (1000 * n_classes + 130 * n_rows),
+        f"A problem for each pair of {n_classes:,} classes",
+        "Merge rare classes, or use OneVsRestClassifier.",
+    )
+    sides = np.array([-1.0, 1.0] if n_classes == 2 else [1.0, -1.0])
+    return [
+        Pair(
+            i,
+            j,
+            np.concatenate([ahead, behind]),
+            sides.repeat([len(ahead), len(behind)]),
+            len(ahead),
+        )
+        for (i, ahead), (j, behind) in combinations(enumerate(members), 2)
+    ]
+
+
+def pair_problems(
+    gram: Gram, pairs: Sequence[Pair], costs: Floats, guess: Floats | None = None
+) -> list[DualProblem]:
+    """The hinge problems. `costs` and the packed `guess` cover every row of `gram`."""
+    return [
+        hinge_problem(
+            gram,
+            pair.signs,
+            costs[pair.rows],
+            rows=pair.rows,
+            guess=None if guess is None else pair.take(guess),
+        )
+        for pair in pairs
+    ]
+
+
+def pack(pairs: Sequence[Pair], coefs: Sequence[Floats], n_rows: int) -> Floats:
+    packed = np.zeros((pairs[-1].second, n_rows))
+    for pair, coef in zip(pairs, coefs, strict=True):
+        pair.put(packed, coef)
+    return packed
+
+
+def support_by_class(packed: Floats, members: Sequence[Indices]) -> tuple[Indices, Indices]:
+    """The rows that any pair uses, class after class, and how many each class has."""
+    used = packed.any(axis=0)
+    groups = [rows[used[rows]] for rows in members]
+    return np.concatenate(groups), np.array([len(group) for group in groups])
+
+
+class _Tournament(NamedTuple):
+    first: Indices  # by pair
+    second: Indices
+    pair: Indices  # by class and opponent
+    side: NDArray[np.int8]  # by class and opponent: +1 where the class is its pair's first
+
+
+@lru_cache(maxsize=8)
+def _tournament(n_classes: int) -> _Tournament:
+    first, second = np.triu_indices(n_classes, 1)
+    pair = np.empty((n_classes, n_classes - 1), np.int64)
+    pair[first, second - 1] = pair[second, first] = np.arange(len(first))
+    side = np.ones(pair.shape, np.int8)
+    side[second, first] = -1
+    return _Tournament(first, second, pair, side)
+
+
+def pair_values(
+    gram: Gram,
+    packed: Floats,
+    counts: Indices,
+    rows: Indices | None = None,
+    columns: Indices | None = None,
+    *,
+    threads: int,
+) -> Floats:
+    """Each pair's f, without its offset, as pairs × columns; no kernel value is computed twice.
+
+    The rows of `gram` (or `rows` of them) are the support, with `counts` of each class in turn.
+    """
+    if len(counts) == 2:
+        return gram.apply_segments(packed, [0, packed.shape[1]], rows, columns, threads=threads)[0]
+    splits = [0, *counts.cumsum().tolist()]
+    sums = gram.apply_segments(packed, splits, rows, columns, threads=threads)
+    first, second, _, _ = _tournament(len(counts))
+    values = sums[first, second - 1]
+    values += sums[second, first]
+    return values
+
+
+def unpack(packed: Floats, counts: Indices) -> Any:
+    """The coefficients of the support as a sparse matrix of pairs × support."""
+    from scipy.sparse import csr_array
+
+    opponent, row = np.nonzero(packed)
+    pair = _tournament(len(counts)).pair[np.repeat(np.arange(len(counts)), counts)[row], opponent]
+    shape = len(counts) * (len(counts) - 1) // 2, packed.shape[1]
+    return csr_array((packed[opponent, row], (pair, row)), shape=shape)
+
+
+def margins_by_class(values: Floats, n_classes: int) -> Floats:
+    """How far each of three or more classes beats each other: classes × opponents × queries."""
+    _, _, pair, side = _tournament(n_classes)
+    return values[pair] * side[:, :, None]
+
+
+def _votes(first_wins: NDArray[np.bool_], n_classes: int) -> NDArray[Any]:
+    _, _, pair, side = _tournament(n_classes)
+    return (first_wins[pair] == (side > 0)[:, :, None]).sum(axis=1, dtype=np.int32)
+
+
+def winners(values: Floats, n_classes: int) -> Indices:
+    """The class with the most votes, or the first such, from pairs × queries with offsets."""
+    if n_classes == 2:
+        return (values[0] >= 0).astype(np.intp)
+    return _votes(values > 0, n_classes).argmax(axis=0)
+
+
+def vote_scores(values: Floats, n_classes: int) -> Floats:
+    """Votes, plus less than a third either way for the summed margins: classes × queries."""
+    total = margins_by_class(values, n_classes).sum(axis=1)
+    return _votes(values >= 0, n_classes) + total / (3 * (np.abs(total) + 1))
