@@ -1,0 +1,1 @@
+"""asv benchmarks (`make bench`), and the comparison with other libraries (`make compare`)."""

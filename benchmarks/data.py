@@ -1,0 +1,37 @@
+"""Seeded generated data for the benchmarks."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+
+def regression(rows: int, features: int) -> tuple[NDArray, NDArray]:
+    """A smooth function of a few directions, plus noise; the same function for any `rows`."""
+    directions = np.random.default_rng(0).standard_normal((features, 3)) / features**0.5
+    X = np.random.default_rng(1).standard_normal((rows, features))
+    a, b, c = (X @ directions).T
+    return X, np.sin(2 * a) + b * c + 0.3 * np.random.default_rng(2).standard_normal(rows)
+
+
+def two_classes(rows: int, features: int) -> tuple[NDArray, NDArray]:
+    """Overlapping classes with a curved boundary."""
+    X, y = regression(rows, features)
+    return X, (y > 0).astype(int)
+
+
+def many_classes(rows: int, features: int, classes: int) -> tuple[NDArray, NDArray]:
+    """Three Gaussian clusters a class."""
+    rng = np.random.default_rng(0)
+    centers = rng.standard_normal((3 * classes, features)) * 4 / features**0.5
+    cluster = rng.integers(3 * classes, size=rows)
+    return centers[cluster] + rng.standard_normal((rows, features)), cluster % classes
+
+
+def documents(rows: int, words: int, length: int) -> tuple[sparse.csr_array, NDArray]:
+    """Sparse rows of about unit norm, whose columns are as unevenly used as words are."""
+    rng = np.random.default_rng(0)
+    columns = (words ** rng.random(rows * length)).astype(np.int32) - 1
+    positions = np.repeat(np.arange(rows, dtype=np.int32), length), columns
+    X = sparse.csr_array((rng.random(rows * length) * (3 / length) ** 0.5, positions), (rows, words))
+    scores = X @ rng.standard_normal(words)
+    return X, (scores > np.median(scores)).astype(int)

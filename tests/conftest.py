@@ -1,0 +1,12 @@
+import pytest
+
+from lt._ext import core
+
+
+@pytest.fixture(params=core.runnable_instruction_sets())
+def instruction_set(request):
+    """Runs a test once on each build of the vector routines that this processor can run."""
+    usual = core.instruction_set()
+    core.use_instruction_set(request.param)
+    yield request.param
+    core.use_instruction_set(usual)

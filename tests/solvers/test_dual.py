@@ -1,0 +1,165 @@
+"""The dual solver through `lt.fit`: against cvxpy and scikit-learn, and by its own conditions."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import svm
+
+import lt
+from lt.kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
+from lt.losses import EpsilonInsensitive, Hinge
+from support import blobs, cvxpy_fit, wave
+
+KERNELS = [Linear(), Polynomial(3, 0.3), Gaussian(1.5), Laplacian(0.4)]
+
+
+def problem(loss, size, depth=3):
+    if isinstance(loss, Hinge):
+        X, y = blobs(size, depth)
+        return X, 2.0 * y - 1
+    return wave(size, depth)
+
+
+def expression(loss, y):
+    if isinstance(loss, Hinge):
+        return lambda f: cp.pos(1 - cp.multiply(y, f)) ** loss.q
+    return lambda f: cp.pos(cp.abs(y - f) - loss.epsilon)
+
+
+def audit(model, X, y, offset):
+    """The violation, objective and duality gap, from the model's public attributes alone."""
+    c = np.zeros(len(y))
+    c[model.support] = model.coef
+    f = model.kernel(X, model.centers) @ model.coef
+    residuals, cost = y - f - model.offset, 1 / (2 * model.lam * len(y))
+    if isinstance(model.loss, Hinge):
+        epsilon, lower, upper = 0, np.minimum(cost * y, 0), np.maximum(cost * y, 0)
+        losses = np.maximum(y * residuals, 0)
+    else:
+        epsilon, lower, upper = model.loss.epsilon, -cost, cost
+        losses = np.maximum(np.abs(residuals) - epsilon, 0)
+    slack = 1e-12 * cost
+    assert ((lower - slack <= c) & (c <= upper + slack)).all()
+    assert abs(c.sum()) <= 1e-9 * cost if offset else model.offset == 0
+    rising = (residuals - np.where(c < 0, -epsilon, epsilon))[c < upper - slack].max(initial=0)
+    falling = (residuals + np.where(c > 0, -epsilon, epsilon))[c > lower + slack].min(initial=0)
+    objective = losses.mean() + model.lam * c @ f
+    dual = 2 * model.lam * (y @ c - epsilon * np.abs(c).sum() - c @ f / 2)
+    return rising - falling if offset else max(rising, -falling), objective, objective - dual
+
+
+def assert_certified(model, X, y, offset=True, tol=1e-3):
+    violation, objective, gap = audit(model, X, y, offset)
+    assert model.convergence.converged
+    assert violation <= tol * (1 + 1e-6)
+    assert model.convergence.objective == pytest.approx(objective, rel=1e-5)
+    assert model.convergence.duality_gap == pytest.approx(gap, rel=1e-3, abs=1e-11)
+
+
+@pytest.mark.parametrize("offset", [True, False])
+@pytest.mark.parametrize(("lam", "slope", "minimum"), [(0.25, 1, 0.25), (1, 0.5, 0.75)])
+def test_the_hinge_on_two_points(lam, slope, minimum, offset):
+    model = lt.fit([[-1], [1]], [-1, 1], loss=Hinge(), kernel=Linear(), lam=lam, offset=offset)
+    assert (*model.weights, model.offset) == pytest.approx((slope, 0))
+    assert model.convergence.objective == pytest.approx(minimum)
+
+
+@pytest.mark.parametrize("offset", [True, False])
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: type(kernel).__name__)
+@pytest.mark.parametrize("loss", [Hinge(), Hinge(q=2), EpsilonInsensitive(0.15)], ids=repr)
+def test_weighted_optimum_equals_that_of_cvxpy(loss, kernel, offset):
+    X, y = problem(loss, 70)
+    weights = np.random.default_rng(0).uniform(0.2, 3, 70)
+    options = {"lam": 3e-3, "offset": offset}
+    model = lt.fit(X, y, loss=loss, kernel=kernel, sample_weight=weights, **options)
+    minimum, values = cvxpy_fit(kernel(X), expression(loss, y), weights=weights, **options)
+    assert model.convergence.objective == pytest.approx(minimum, rel=1e-6)
+    assert 0 <= model.convergence.duality_gap < 1e-8
+    np.testing.assert_allclose(model.decision_function(X), values, atol=2e-3)
+
+
+@pytest.mark.usefixtures("instruction_set")
+@pytest.mark.parametrize("offset", [True, False])
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda kernel: type(kernel).__name__)
+@pytest.mark.parametrize("loss", [Hinge(), EpsilonInsensitive(0.15)], ids=repr)
+def test_larger_fits_hold_what_they_report(loss, kernel, offset):
+    X, y = problem(loss, 2000)
+    model = lt.fit(X, y, loss=loss, kernel=kernel, lam=5e-5, offset=offset)
+    assert_certified(model, X, y, offset)
+
+
+@pytest.mark.parametrize(
+    ("sigma", "lam", "tol"),
+    [(2, 1e-7, 1e-3), (1000, 1e-9, 1e-3), (2, 1e-4, 1e-9), (0.01, 1e-4, 1e-3), (2, 10, 1e-3)],
+    ids=["large C", "beyond float32", "small tol", "identity", "all at bounds"],
+)
+def test_hard_corners_hold_what_they_report(sigma, lam, tol):
+    X, y = problem(Hinge(), 1800)
+    model = lt.fit(X, y, loss=Hinge(), kernel=Gaussian(sigma), lam=lam, tol=tol)
+    assert_certified(model, X, y, tol=tol)
+
+
+@pytest.mark.parametrize("cache_size", [0.01, 1, 200])
+@pytest.mark.parametrize("depth", [4, 150])
+def test_any_memory_budget_reaches_the_optimum(depth, cache_size):
+    X, y = problem(Hinge(), 1600, depth)
+    kernel = Gaussian(depth**0.5)
+    assert_certified(lt.fit(X, y, loss=Hinge(), kernel=kernel, lam=1e-4, cache_size=cache_size), X, y)
+
+
+@pytest.mark.parametrize("offset", [True, False])
+@pytest.mark.parametrize("kernel", [Linear(), Gaussian(4.0)], ids=repr)
+@pytest.mark.parametrize("depth", [100, 10**6])
+def test_sparse_rows_hold_what_they_report(depth, kernel, offset):
+    rng = np.random.default_rng(0)
+    columns = rng.zipf(1.3, 1500 * 12) * 7919 % depth
+    X = sparse.csr_array((rng.random(1500 * 12), (np.arange(1500 * 12) // 12, columns)), (1500, depth))
+    scores = X @ rng.standard_normal(depth) + rng.standard_normal(1500)
+    y = np.where(scores > np.median(scores), 1.0, -1.0)
+    model = lt.fit(X, y, loss=Hinge(), kernel=kernel, lam=3e-4, offset=offset)
+    assert sparse.issparse(model.centers)
+    assert_certified(model, X, y, offset)
+
+
+def test_the_gap_of_an_unfinished_fit_brackets_the_optimum():
+    X, y = problem(Hinge(), 200)
+    options = {"loss": Hinge(), "kernel": Gaussian(1.5), "lam": 1e-3}
+    minimum, _ = cvxpy_fit(Gaussian(1.5)(X), expression(Hinge(), y), 1e-3)
+    with pytest.warns(lt.ConvergenceWarning, match="max_iter=40"):
+        early = lt.fit(X, y, max_iter=40, **options)
+    report = early.convergence
+    assert (report.converged, report.iterations) == (False, 40)
+    assert report.objective - report.duality_gap < minimum < report.objective - 1e-3
+    assert (report.objective, report.duality_gap) == pytest.approx(audit(early, X, y, True)[1:])
+    assert lt.fit(X, y, warm_start=early, **options).convergence.objective == pytest.approx(minimum)
+
+
+@pytest.mark.parametrize("loss", [Hinge(), EpsilonInsensitive(0.15)], ids=repr)
+def test_a_warm_start_at_the_optimum_takes_few_steps(loss):
+    X, y = problem(loss, 2500)
+    options = {"loss": loss, "kernel": Gaussian(1.5), "lam": 1e-5}
+    cold = lt.fit(X, y, **options)
+    warm = lt.fit(X, y, warm_start=cold, **options)
+    assert warm.convergence.iterations < cold.convergence.iterations / 5
+    assert_certified(warm, X, y)
+
+
+def test_the_same_functions_as_scikit_learn():
+    options = {"kernel": Gaussian.from_gamma(0.4), "lam": 1 / (2 * 5 * 1500), "tol": 1e-6}
+    X, y = blobs(1500)
+    expected = svm.SVC(C=5, gamma=0.4, tol=1e-6).fit(X, y).decision_function(X)
+    ours = lt.fit(X, y, loss=Hinge(), **options)
+    np.testing.assert_allclose(ours.decision_function(X), expected, atol=2e-4)
+    X, y = wave(1500)
+    expected = svm.SVR(C=5, gamma=0.4, epsilon=0.1, tol=1e-6).fit(X, y).predict(X)
+    ours = lt.fit(X, y, loss=EpsilonInsensitive(0.1), **options)
+    np.testing.assert_allclose(ours.predict(X), expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("size", [100, 1500])
+def test_an_indefinite_kernel_reaches_a_stationary_point_and_claims_no_gap(size):
+    X, y = problem(Hinge(), size)
+    model = lt.fit(X, y, loss=Hinge(), kernel=Sigmoid(0.5, -0.5), lam=1e-3)
+    assert np.isnan(model.convergence.duality_gap)
+    assert audit(model, X, y, True)[0] <= 1e-3
