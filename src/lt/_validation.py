@@ -40,10 +40,15 @@ def integer(name: str, value: Any, *, least: int) -> int:
     return int(value)
 
 
+def refuse_masked(name: str, values: Any) -> None:
+    # The first test spares a plain array the import of numpy.ma.
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked values; impute or drop them first.")
+
+
 def finite_floats(name: str, values: Any, *, order: Any = "C") -> Floats:
     """An aligned float64 array of real, finite values; a view where possible."""
-    if np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values; impute or drop them first.")
+    refuse_masked(name, values)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":

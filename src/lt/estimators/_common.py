@@ -9,7 +9,7 @@ from sklearn import exceptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._typing import Floats, Rows
-from .._validation import is_sparse, number
+from .._validation import is_sparse, number, refuse_masked
 from ..exceptions import ConvergenceWarning as CoreConvergenceWarning
 from ..kernels import Custom, Gaussian, Kernel, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
 
@@ -35,14 +35,20 @@ def all_or_nothing(fit: Method) -> Method:
     return cast(Method, guarded)
 
 
-def resolve_gamma(gamma: Any, X: Rows, weights: Floats) -> float:
-    """A number for "scale" (with rows counted as often as their weights say), "auto" or None."""
+def check_gamma(gamma: Any) -> float | str | None:
     if not isinstance(gamma, str) and gamma is not None:
         return number("gamma", gamma, least=0)
-    if gamma in ("auto", None):
-        return 1 / X.shape[1]
-    if gamma != "scale":
+    if gamma not in ("scale", "auto", None):
         raise ValueError(f"gamma must be 'scale', 'auto' or a number, got {gamma!r}.")
+    return gamma
+
+
+def resolve_gamma(gamma: Any, X: Rows, weights: Floats) -> float:
+    """A number for "scale" (with rows counted as often as their weights say), "auto" or None."""
+    if isinstance(gamma := check_gamma(gamma), float):
+        return gamma
+    if gamma != "scale":
+        return 1 / X.shape[1]
     variance = _variance(X, weights / weights.sum())
     return 1 / (X.shape[1] * variance) if variance > 1e-300 else 1.0
 
@@ -93,18 +99,19 @@ def is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, Precomputed) or (isinstance(kernel, str) and kernel == "precomputed")
 
 
+def is_plain_matrix(X: Any) -> bool:
+    """Whether lt's own checks are all that X needs; scikit-learn's cost as much as a small fit."""
+    plain = type(X) is np.ndarray or (is_sparse(X) and X.format == "csr")
+    return plain and X.dtype.kind in "biuf" and X.ndim == 2 and 0 not in X.shape
+
+
 def query_rows(estimator: Any, X: Any, kernel_attribute: str = "_kernel") -> Rows:
     """Checked rows to predict on, for a fitted estimator."""
     if not hasattr(estimator, kernel_attribute):
         check_is_fitted(estimator, kernel_attribute)
-    # scikit-learn's checks take longer than predicting one row, so plain arrays go past them.
-    plain = (
-        type(X) is np.ndarray
-        and X.dtype == np.float64
-        and X.size > 0
-        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
-        and not hasattr(estimator, "feature_names_in_")
-    )
-    if not plain and hasattr(estimator, "n_features_in_"):
-        X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
+    if (width := getattr(estimator, "n_features_in_", None)) is not None:
+        named = hasattr(estimator, "feature_names_in_")
+        if named or not is_plain_matrix(X) or X.shape[1] != width:
+            refuse_masked("X", X)
+            X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
     return getattr(estimator, kernel_attribute)._rows("X", X)

@@ -13,12 +13,19 @@ from sklearn.utils.validation import validate_data
 from .._gram import Gram, require_finite
 from .._resources import thread_count
 from .._typing import Floats, Indices, Rows
-from .._validation import as_weights, integer, is_sparse, number
+from .._validation import as_weights, integer, is_sparse, number, refuse_masked
 from ..kernels import Custom, Kernel, Linear, Precomputed
 from ..model import Convergence
 from ..solvers.control import Control
 from ..solvers.dual import DualSolution
-from ._common import ConvergenceWarning, is_precomputed, query_rows, resolve_kernel
+from ._common import (
+    ConvergenceWarning,
+    check_gamma,
+    is_plain_matrix,
+    is_precomputed,
+    query_rows,
+    resolve_kernel,
+)
 
 # Queries go in blocks, so that no intermediate array has many more entries than this.
 _BLOCK_ENTRIES = 2**21
@@ -85,6 +92,11 @@ def _csr(matrix: Any) -> Any:
 
 def _dense(matrix: Any) -> Floats:
     return matrix.toarray() if is_sparse(matrix) else matrix
+
+
+def _small_as_dense(X: Rows) -> Rows:
+    """Where the optimum is not unique, equal rounding gives sparse and dense rows the same one."""
+    return X.toarray() if is_sparse(X) and X.shape[0] * X.shape[1] <= 2**14 else X
 
 
 class BaseSVM(BaseEstimator):
@@ -154,24 +166,25 @@ class BaseSVM(BaseEstimator):
             if rows.ndim == 2:
                 validate_data(self, X, skip_check_array=True)
         else:
-            # scikit-learn's checks take as long as a small fit, so plain arrays go past them.
-            if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size:
+            if is_plain_matrix(X):
                 self.n_features_in_ = X.shape[1]
-            elif np.ma.is_masked(X):
-                raise ValueError("X has masked values; impute or drop them first.")
             else:
+                refuse_masked("X", X)
                 X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
             rows = (Precomputed() if is_precomputed(self.kernel) else Linear())._rows("X", X)
         weights = as_weights(sample_weight, rows.shape[0])
         self._kernel = resolve_kernel(
             self.kernel,
-            gamma=self.gamma,
+            gamma=check_gamma(self.gamma),
             degree=integer("degree", self.degree, least=0),
             coef0=number("coef0", self.coef0),
-            X=rows,
+            X=_small_as_dense(rows),
             weights=weights,
         )
         return rows, weights
+
+    def _training_gram(self, X: Rows) -> Gram:
+        return self._kernel._gram(_small_as_dense(X) if isinstance(self.kernel, str) else X)
 
     def _guess(self, n_outputs: int, n_rows: int) -> Floats | None:
         """The last fit's `dual_coef_` spread over all rows, if it is wanted and has this shape."""
@@ -182,7 +195,7 @@ class BaseSVM(BaseEstimator):
         # Any guess is valid, so one from other data costs only time.
         known = self.support_ < n_rows
         guess = np.zeros((n_outputs, n_rows))
-        guess[:, self.support_[known]] = _dense(self.dual_coef_)[:, known]
+        guess[:, self.support_[known]] = self._coef[:, known]
         return guess
 
     def _keep_fit(
@@ -199,6 +212,7 @@ class BaseSVM(BaseEstimator):
         self.support_ = support.astype(np.int32)
         self.n_support_ = np.array(counts, np.int32)
         coef = np.ascontiguousarray(coef)
+        self._coef = coef  # dense even where dual_coef_ is not, as prediction needs it
         self.dual_coef_: Any = coef
         self.support_vectors_: Any = np.empty((0, 0))
         if not (plain_function or isinstance(self._kernel, Precomputed)):
@@ -244,9 +258,7 @@ class BaseSVM(BaseEstimator):
             values = _dense(X @ self._weights).T
             require_finite(values)
         elif len(self.support_):
-            values = self._expand(
-                self._query_gram(X), _dense(self.dual_coef_), thread_count(self.n_jobs)
-            )
+            values = self._expand(self._query_gram(X), self._coef, thread_count(self.n_jobs))
         else:
             values = np.zeros((len(self.intercept_), X.shape[0]))
         values += self.intercept_[:, None]

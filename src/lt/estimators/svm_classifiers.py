@@ -1,7 +1,7 @@
 """Support vector classifiers, one-vs-one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,13 +14,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._blockwise import blockwise
 from .._gram import Gram
-from .._typing import Floats, Rows
+from .._typing import Floats, Indices, Rows
 from .._validation import number
 from ..model import Convergence
 from ..schemes import _pairs
 from ..schemes._calibration import draw_folds, fit_slopes, log_probabilities
 from ..schemes._duals import dual_convergence
-from ..schemes._nu_duals import check_nu, margin_problem, middle, require_feasible, solve_margins
+from ..schemes._nu_duals import check_nu, middle, solve_margins
+from ..schemes._pairs import Pair
 from ..solvers.control import Control
 from ..solvers.dual import solve_duals
 from ._common import all_or_nothing
@@ -57,19 +58,27 @@ class _Machines(NamedTuple):
 
     coefs: list[Floats]
     intercepts: list[float]
-    costs: list[Floats]  # of the hinge problem that has this solution
+    costs: Callable[[], list[Floats]]  # of the hinge problem that has this solution
     iterations: list[int]
     convergence: Convergence
 
 
+def _wants_probabilities(estimator: "_OneVsOne") -> bool:
+    # scikit-learn's get_params() gives this word where the default False used to be.
+    if estimator.probability == "deprecated":
+        return False
+    require_flags(estimator, "probability")
+    return bool(estimator.probability)
+
+
 def _offers_probabilities(estimator: "_OneVsOne") -> bool:
-    if not estimator.probability:
+    if estimator.probability in (False, "deprecated"):
         raise AttributeError("predict_proba is not available when probability=False.")
     return True
 
 
 class _OneVsOne(ClassifierMixin, BaseSVM, ABC):
-    probability: bool
+    probability: bool | str
     class_weight: dict[Any, float] | str | None
     decision_function_shape: str
     break_ties: bool
@@ -77,7 +86,7 @@ class _OneVsOne(ClassifierMixin, BaseSVM, ABC):
 
     @abstractmethod
     def _solve(
-        self, X: Rows, labels: Labels, pairs: Sequence[_pairs.Pair], control: Control
+        self, X: Rows, labels: Labels, members: list[Indices], pairs: list[Pair], control: Control
     ) -> tuple[Gram, _Machines]: ...
 
     @all_or_nothing
@@ -97,10 +106,10 @@ class _OneVsOne(ClassifierMixin, BaseSVM, ABC):
         self
         """
         control = self._control()
-        require_flags(self, "probability", "break_ties")
+        require_flags(self, "break_ties")
         if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', got {shape!r}.")
-        random = check_random_state(self.random_state) if self.probability else None
+        random = check_random_state(self.random_state) if _wants_probabilities(self) else None
         require_y(self, y)
         X, sample_weights = self._training_data(X, sample_weight)
         labels = Labels.checked(y, sample_weights, self.class_weight)
@@ -109,19 +118,19 @@ class _OneVsOne(ClassifierMixin, BaseSVM, ABC):
         members = _pairs.class_members(labels.codes, len(labels.classes), weighted)
         pairs = _pairs.class_pairs(members)
 
-        gram, machines = self._solve(X, labels, pairs, control)
+        gram, machines = self._solve(X, labels, members, pairs, control)
         self._slopes = np.empty(0)
         if random is not None:
             folds = draw_folds(members, n_rows, random)
             self._slopes = fit_slopes(
-                gram, pairs, machines.costs, machines.coefs, labels.weights, folds, control
+                gram, pairs, machines.costs(), machines.coefs, labels.weights, folds, control
             )
         packed = _pairs.pack(pairs, machines.coefs, n_rows)
         support, counts = _pairs.support_by_class(packed, members)
         self._keep_fit(
             X, support, counts, packed[:, support], machines.intercepts, machines.convergence
         )
-        self.n_iter_ = np.array(machines.iterations)
+        self.n_iter_ = np.array(machines.iterations, np.int64)
         return self
 
     def _coef_by_output(self, coef: Floats) -> Any:
@@ -233,18 +242,18 @@ class SVC(_OneVsOne):
         self._keep_parameters(locals())
 
     def _solve(
-        self, X: Rows, labels: Labels, pairs: Sequence[_pairs.Pair], control: Control
+        self, X: Rows, labels: Labels, members: list[Indices], pairs: list[Pair], control: Control
     ) -> tuple[Gram, _Machines]:
         C = number("C", self.C, above=0, inf=True)
         costs = np.where(labels.weights > 0, C, 0) * labels.weights
-        gram = self._kernel._gram(X)
+        gram = self._training_gram(X)
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
         problems = _pairs.pair_problems(gram, pairs, costs, guess)
         solutions = solve_duals(problems, control)
         return gram, _Machines(
             [solution.coef for solution in solutions],
             [solution.offsets[0] for solution in solutions],
-            [costs[pair.rows] for pair in pairs] if self.probability else [],
+            lambda: [costs[pair.rows] for pair in pairs],
             [solution.iterations for solution in solutions],
             dual_convergence(solutions, gram, 1.0),
         )
@@ -262,7 +271,8 @@ class NuSVC(_OneVsOne):
         At least the share of margin errors, and at most the share of support vectors. It cannot
         exceed twice the share of the smaller class in any pair.
     class_weight : dict or "balanced", optional
-        In each pair, errors in the favoured class cost more by the ratio of the two weights.
+        Divides each pair's margin errors between its classes, in inverse proportion to their
+        weights. With "balanced", each class has the share `nu` of them and any `nu` is feasible.
     {_SECTIONS}
     """
 
@@ -293,37 +303,18 @@ class NuSVC(_OneVsOne):
         self._keep_parameters(locals())
 
     def _solve(
-        self, X: Rows, labels: Labels, pairs: Sequence[_pairs.Pair], control: Control
+        self, X: Rows, labels: Labels, members: list[Indices], pairs: list[Pair], control: Control
     ) -> tuple[Gram, _Machines]:
-        nu, factors = check_nu(self.nu), labels.class_weights
-        kept = labels.weights > 0
-        weighted = np.bincount(labels.codes[kept], labels.weights[kept])
-        sides = np.array([(pair.first, pair.second) for pair in pairs])
-        # Class weights only ever loosen a bound, so they cannot make a feasible nu infeasible.
-        lesser = factors[sides].min(axis=1)
-        totals, room = (weighted / factors)[sides].sum(axis=1), weighted[sides].min(axis=1) / lesser
-        tightest = (room / totals).argmin()
-        require_feasible(nu, room[tightest], totals[tightest])
-
-        gram = self._kernel._gram(X)
+        nu = check_nu(self.nu)
+        units = _pairs.margin_units(members, labels.weights, labels.class_weights, nu)
+        gram = self._training_gram(X)
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
-        sizes = np.array([len(pair.rows) for pair in pairs])
-        problems = [
-            margin_problem(
-                gram,
-                pair.signs,
-                labels.weights[pair.rows] / unit,
-                nu * len(pair.rows),
-                rows=pair.rows,
-                guess=None if guess is None else pair.take(guess),
-            )
-            for pair, unit in zip(pairs, lesser * totals / sizes, strict=True)
-        ]
+        problems = _pairs.margin_problems(gram, members, pairs, labels.weights, units, nu, guess)
         solutions, margins = solve_margins(problems, control)
         return gram, _Machines(
             [solution.coef / r for solution, r in zip(solutions, margins, strict=True)],
             [middle(solution) / r for solution, r in zip(solutions, margins, strict=True)],
-            [(each.upper - each.lower) / r for each, r in zip(problems, margins, strict=True)],
+            lambda: [(p.upper - p.lower) / r for p, r in zip(problems, margins, strict=True)],
             [solution.iterations for solution in solutions],
-            dual_convergence(solutions, gram, (1.0 / sizes**2).tolist()),
+            dual_convergence(solutions, gram, [len(pair.rows) ** -2 for pair in pairs]),
         )

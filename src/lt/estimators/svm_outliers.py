@@ -76,7 +76,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         control, nu = self._control(), check_nu(self.nu)
         X, weights = self._training_data(X, sample_weight)
         rows = np.flatnonzero(weights > 0)
-        gram, guess = self._kernel._gram(X), self._guess(1, X.shape[0])
+        gram, guess = self._training_gram(X), self._guess(1, X.shape[0])
         start = None if guess is None else guess[0, rows]
         solution = solve_one_class(gram, weights[rows], nu, control, rows=rows, guess=start)
         convergence = dual_convergence([solution], gram, 1.0)

@@ -65,7 +65,7 @@ class _Tube(MultiOutputMixin, RegressorMixin, BaseSVM, ABC):
             y = column_or_1d(y, warn=True)
         rows = np.flatnonzero(weights > 0)
         targets = y[rows].reshape(len(rows), -1).T
-        gram, guess = self._kernel._gram(X), self._guess(len(targets), X.shape[0])
+        gram, guess = self._training_gram(X), self._guess(len(targets), X.shape[0])
         guesses = [None] * len(targets) if guess is None else list(guess[:, rows])
         problems = [
             self._problem(gram, target, weights[rows], rows, start)

@@ -25,19 +25,24 @@ def check_nu(nu: Any) -> float:
     return float(nu)
 
 
-def _fill(limits: Floats, total: float) -> Floats:
-    """Takes each limit in turn until the total is reached, so that few entries are non-zero."""
-    taken = np.clip(total - (limits.cumsum() - limits), 0, limits)
-    taken[taken < 1e-13 * np.minimum(total, limits)] = 0
-    return taken
+def fill(limits: Floats, total: float | Floats, earlier: Floats | None = None) -> Floats:
+    """Takes each limit in turn until the total is reached, so that few entries are non-zero.
+
+    `earlier` is the sum of the limits whose turn comes before each.
+    """
+    if earlier is None:
+        earlier = np.concatenate([[0], limits[:-1].cumsum()])
+    taken = np.minimum(total - earlier, limits)
+    # Rounding must not leave a coefficient just off a bound, where it would pin the offset.
+    slack = 1e-13 * np.minimum(total, limits)
+    return np.where(taken < slack, 0, np.where(taken > limits - slack, limits, taken))
 
 
-def _start(limits: Floats, total: float, guess: Floats | None) -> Floats:
+def proportional_start(limits: Floats, total: float, guess: Floats | None) -> Floats:
     """Values between 0 and `limits` that sum to `total`, in the proportions of `guess`."""
     if guess is None or not (sizes := np.maximum(guess, 0)).any():
-        return _fill(limits, total)
+        return fill(limits, total)
     scaled = sizes * (total / sizes.sum())
-    # Rounding must not lift a coefficient off the bound where the last fit left it.
     scaled = np.where(scaled > limits * (1 - 1e-12), limits, scaled)
     return nearest_feasible(scaled, np.zeros_like(limits), limits, total)
 
@@ -51,33 +56,6 @@ def require_feasible(nu: float, smaller: float, total: float) -> None:
             f"The specified nu is infeasible: the smaller class has {smaller:g} of {total:g} rows "
             f"(by weight), so nu can be at most {largest // unit * unit:.3g}, not {nu:g}."
         )
-
-
-def margin_problem(
-    gram: Gram,
-    signs: Floats,
-    limits: Floats,
-    total: float,
-    *,
-    rows: Indices | None = None,
-    guess: Floats | None = None,
-) -> DualProblem:
-    """The dual of ``½‖f‖² − total · r + Σ limits · (r − signs · (f + b))₊``."""
-    start = np.empty_like(limits)
-    for sign in (1, -1):
-        side = signs == sign
-        sizes = None if guess is None else sign * guess[side]
-        start[side] = sign * _start(limits[side], total / 2, sizes)
-    return DualProblem(
-        gram=gram,
-        rows=rows,
-        linear=np.zeros_like(limits),
-        lower=np.minimum(signs * limits, 0),
-        upper=np.maximum(signs * limits, 0),
-        sums=2,
-        group=(signs < 0).astype(np.uint8),
-        start=start,
-    )
 
 
 def middle(solution: DualSolution) -> float:
@@ -101,11 +79,13 @@ def solve_margins(
     tol = control.tol or DEFAULT_TOL
     solutions = solve_duals(problems, control, warn=False)
     diagonal = np.abs(problems[0].gram.diagonal())
+    roundings = [
+        1e-14 * (float(diagonal[problem.rows].max()) or 1) * math.sqrt(s.coef.dot(s.coef))
+        for problem, s in zip(problems, solutions, strict=True)
+    ]
+    _refine(problems, solutions, roundings, dataclasses.replace(control, tol=tol))
     margins = []
-    for index, problem in enumerate(problems):
-        largest = diagonal.max() if problem.rows is None else diagonal[problem.rows].max()
-        rounding = 1e-14 * (largest or 1) * math.sqrt(np.sum(solutions[index].coef ** 2))
-        solution = _refine(problem, solutions[index], control, tol, rounding)
+    for index, (solution, rounding) in enumerate(zip(solutions, roundings, strict=True)):
         margin, doubt = half_width(solution), max(solution.violation, 100 * rounding)
         status = solution.status
         if margin <= doubt:
@@ -116,7 +96,9 @@ def solve_margins(
         elif solution.converged:
             status = "imprecise"
         violation = 1.0 if margin == doubt else solution.violation / margin
-        solutions[index] = dataclasses.replace(solution, violation=violation, status=status)
+        solutions[index] = DualSolution(
+            **vars(solution) | {"violation": violation, "status": status}
+        )
         margins.append(margin)
 
     worst = max(solutions, key=lambda solution: (not solution.converged, solution.violation))
@@ -132,27 +114,67 @@ def solve_margins(
 
 
 def _refine(
-    problem: DualProblem, solution: DualSolution, control: Control, tol: float, rounding: float
-) -> DualSolution:
-    """The margin is known only after solving, so a small one calls for further solves."""
-    while solution.converged and solution.violation > max(tol * half_width(solution), rounding):
-        margin, steps = half_width(solution), solution.iterations
-        goal = max(min(tol, 0.5) * max(0.8 * margin, solution.violation), rounding)
-        remaining = None if control.max_iter is None else max(control.max_iter - steps, 0)
-        # While no margin is in sight there may be none, and the search for it must end.
-        patience = 10**6 + 100 * len(problem.linear)
-        searching = margin <= solution.violation and (remaining is None or remaining > patience)
-        goal = min(goal, 0.9 * solution.violation)
-        (solution,) = solve_duals(
-            [dataclasses.replace(problem, start=solution.variables)],
-            dataclasses.replace(control, tol=goal, max_iter=patience if searching else remaining),
+    problems: Sequence[DualProblem],
+    solutions: list[DualSolution],
+    roundings: Sequence[float],
+    control: Control,
+) -> None:
+    """Improves `solutions` in place: a small margin, known only now, calls for further solves.
+
+    Each problem is magnified until its own goal is `tol`, so that all can go in one call.
+    """
+    tol = control.tol or DEFAULT_TOL
+    max_iter = math.inf if control.max_iter is None else control.max_iter
+    pending = [index for index, solution in enumerate(solutions) if solution.converged]
+    while True:
+        factors, steps = {}, math.inf
+        for index in pending:
+            solution, margin = solutions[index], half_width(solutions[index])
+            if solution.violation <= max(tol * margin, roundings[index]):
+                continue
+            # While no margin is in sight there may be none, and the search for it must end.
+            patience = math.inf if margin > solution.violation else 10**6 + 100 * solution.coef.size
+            if (left := min(max_iter, patience) - solution.iterations) <= 0:
+                status = "max_iter" if max_iter <= patience else "stalled"
+                solutions[index] = dataclasses.replace(solution, status=status)
+                continue
+            goal = max(min(tol, 0.5) * max(margin, solution.violation), roundings[index])
+            # A power of two keeps every coefficient exactly at its bound.
+            factors[index] = 2.0 ** math.ceil(math.log2(tol / min(goal, 0.9 * solution.violation)))
+            steps = min(steps, left)
+        if not factors:
+            return
+        results = solve_duals(
+            [_magnified(problems[i], solutions[i], factor) for i, factor in factors.items()],
+            dataclasses.replace(control, max_iter=None if steps == math.inf else int(steps)),
             warn=False,
         )
-        status = "stalled" if searching and solution.status == "max_iter" else solution.status
-        solution = dataclasses.replace(
-            solution, iterations=steps + solution.iterations, status=status
-        )
-    return solution
+        for (index, factor), result in zip(factors.items(), results, strict=True):
+            solutions[index] = _reduced(result, factor, solutions[index])
+        pending = [i for i in factors if solutions[i].status in ("converged", "max_iter")]
+
+
+def _magnified(problem: DualProblem, solution: DualSolution, factor: float) -> DualProblem:
+    return dataclasses.replace(
+        problem,
+        lower=factor * problem.lower,
+        upper=factor * problem.upper,
+        start=factor * solution.variables,
+    )
+
+
+def _reduced(result: DualSolution, factor: float, before: DualSolution) -> DualSolution:
+    return DualSolution(
+        variables=result.variables / factor,
+        values=result.values / factor,
+        offsets=(result.offsets[0] / factor, result.offsets[1] / factor),
+        dual=result.dual / factor / factor,
+        gap=result.gap / factor / factor,
+        violation=result.violation / factor,
+        iterations=before.iterations + result.iterations,
+        kernel_values=before.kernel_values + result.kernel_values,
+        status=result.status,
+    )
 
 
 def nu_tube_problem(
@@ -171,7 +193,7 @@ def nu_tube_problem(
         coef, used = coef * (half / used), half
     # What is missing from the two sums goes to both sides of the same rows, where it cancels.
     missing = half - used
-    spare = _fill(costs - np.abs(coef), missing) if missing > 1e-13 * half else zeros
+    spare = fill(costs - np.abs(coef), missing) if missing > 1e-13 * half else zeros
     lower, upper = np.concatenate([zeros, -costs]), np.concatenate([costs, zeros])
     start = np.concatenate([np.maximum(coef, 0) + spare, np.minimum(coef, 0) - spare])
     return DualProblem(
@@ -203,7 +225,7 @@ def solve_one_class(
     """
     zeros, total = np.zeros_like(weights), nu * weights.sum()
     levels = zeros if levels is None else levels
-    start = _start(weights, total, guess)
+    start = proportional_start(weights, total, guess)
     problem = DualProblem(
         gram=gram, rows=rows, linear=levels, lower=zeros, upper=weights, start=start
     )
@@ -211,7 +233,10 @@ def solve_one_class(
     if not solution.converged:
         return solution
     offset = solution.offsets[0]
-    lift = solution.violation / 2 + 1e-12 * np.abs(solution.values).max()
+    diagonal = gram.diagonal()
+    # Rounding follows the size of the terms, which can be far above that of their sum.
+    rounding = 1e-14 * np.sum(solution.coef * np.abs(diagonal if rows is None else diagonal[rows]))
+    lift = solution.violation / 2 + rounding
     relief = np.sum(weights * np.clip(levels - solution.values - offset, 0, lift))
     gap = max(solution.gap + float(total * lift - relief), 0.0)
     return dataclasses.replace(solution, offsets=(float(offset + lift), 0.0), gap=gap)

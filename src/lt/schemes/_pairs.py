@@ -7,9 +7,8 @@ layout.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
-from itertools import combinations
+from itertools import accumulate, combinations, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,10 +19,10 @@ from .._resources import require_memory
 from .._typing import Floats, Indices
 from ..solvers.dual import DualProblem
 from ._duals import hinge_problem
+from ._nu_duals import fill, proportional_start, require_feasible
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(NamedTuple):
     """Two classes, with the rows of the first followed by those of the second."""
 
     first: int
@@ -36,10 +35,6 @@ class Pair:
         """This pair's coefficients, one for each of its rows."""
         ahead, behind = self.rows[: self.split], self.rows[self.split :]
         return np.concatenate([packed[self.second - 1, ahead], packed[self.first, behind]])
-
-    def put(self, packed: Floats, coef: Floats) -> None:
-        packed[self.second - 1, self.rows[: self.split]] = coef[: self.split]
-        packed[self.first, self.rows[self.split :]] = coef[self.split :]
 
 
 def class_members(codes: Indices, n_classes: int, rows: Indices) -> list[Indices]:
@@ -57,39 +52,118 @@ def class_pairs(members: Sequence[Indices]) -> list[Pair]:
         f"A problem for each pair of {n_classes:,} classes",
         "Merge rare classes, or use OneVsRestClassifier.",
     )
-    sides = np.array([-1.0, 1.0] if n_classes == 2 else [1.0, -1.0])
+    # Pairs are slices of joint arrays: with many small classes, a NumPy call a pair would cost
+    # more than solving it.
+    classes = list(combinations(range(n_classes), 2))
+    halves = [members[side] for pair in classes for side in pair]
+    sizes = list(map(len, halves))
+    rows = np.concatenate(halves)
+    signs = np.array([-1.0, 1.0] if n_classes == 2 else [1.0, -1.0] * len(classes)).repeat(sizes)
+    edges = [0, *accumulate(sizes)][::2]
     return [
-        Pair(
-            i,
-            j,
-            np.concatenate([ahead, behind]),
-            sides.repeat([len(ahead), len(behind)]),
-            len(ahead),
-        )
-        for (i, ahead), (j, behind) in combinations(enumerate(members), 2)
+        Pair(i, j, rows[start:end], signs[start:end], split)
+        for (i, j), (start, end), split in zip(classes, pairwise(edges), sizes[::2], strict=True)
     ]
+
+
+def _joined(pairs: Sequence[Pair]) -> tuple[Indices, Floats, list[slice]]:
+    """The rows and signs of all pairs in turn, and where each pair is among them."""
+    edges = [0, *accumulate(len(pair.rows) for pair in pairs)]
+    return (
+        np.concatenate([pair.rows for pair in pairs]),
+        np.concatenate([pair.signs for pair in pairs]),
+        [slice(start, end) for start, end in pairwise(edges)],
+    )
 
 
 def pair_problems(
     gram: Gram, pairs: Sequence[Pair], costs: Floats, guess: Floats | None = None
 ) -> list[DualProblem]:
     """The hinge problems. `costs` and the packed `guess` cover every row of `gram`."""
+    if guess is not None:
+        return [
+            hinge_problem(gram, p.signs, costs[p.rows], rows=p.rows, guess=p.take(guess))
+            for p in pairs
+        ]
+    rows, signs, parts = _joined(pairs)
+    joint = hinge_problem(gram, signs, costs[rows])
     return [
-        hinge_problem(
-            gram,
-            pair.signs,
-            costs[pair.rows],
-            rows=pair.rows,
-            guess=None if guess is None else pair.take(guess),
+        DualProblem(
+            gram=gram, rows=p.rows, linear=p.signs, lower=joint.lower[part], upper=joint.upper[part]
         )
-        for pair in pairs
+        for p, part in zip(pairs, parts, strict=True)
+    ]
+
+
+def margin_units(
+    members: Sequence[Indices], weights: Floats, class_weights: Floats, nu: float
+) -> Floats:
+    """The weight that counts as one row in each pair's ν problem, if `nu` is feasible for all.
+
+    `weights` include `class_weights`. With the harmonic mean of a pair's two as its unit, nu stays
+    the share of margin errors, and the class weights only divide these between the classes.
+    """
+    sides = np.array(_tournament(len(members))[:2])
+    weighted = np.array([weights[rows].sum() for rows in members])
+    mean = 2 / (1 / class_weights)[sides].sum(axis=0)
+    totals = (weighted / class_weights)[sides].sum(axis=0)
+    smaller = weighted[sides].min(axis=0) / mean
+    tightest = (smaller / totals).argmin()
+    require_feasible(nu, smaller[tightest], totals[tightest])
+    return mean * totals / np.array(list(map(len, members)))[sides].sum(axis=0)
+
+
+def margin_problems(
+    gram: Gram,
+    members: Sequence[Indices],
+    pairs: Sequence[Pair],
+    weights: Floats,
+    units: Floats,
+    nu: float,
+    guess: Floats | None = None,
+) -> list[DualProblem]:
+    """For each pair, of m rows, the dual of ``½‖f‖² − nu·m·r + Σ limit · (r − y·(f + b))₊``.
+
+    A row's limit is its weight in the pair's `units`.
+    """
+    rows, signs, parts = _joined(pairs)
+    sizes = np.array([len(pair.rows) for pair in pairs])
+    unit, half = units.repeat(sizes), (nu / 2 * sizes).repeat(sizes)
+    limits = weights[rows] / unit
+    if guess is None:
+        earlier = np.zeros_like(weights)
+        for own in members:
+            earlier[own[1:]] = weights[own[:-1]].cumsum()
+        start = fill(limits, half, earlier[rows] / unit)
+    else:
+        start = signs * np.concatenate([pair.take(guess) for pair in pairs])
+        for pair, part in zip(pairs, parts, strict=True):
+            middle = part.start + pair.split
+            for side in slice(part.start, middle), slice(middle, part.stop):
+                start[side] = proportional_start(limits[side], half[middle], start[side])
+    box, start = hinge_problem(gram, signs, limits), signs * start
+    zeros, group = np.zeros(sizes.max()), (signs < 0).astype(np.uint8)
+    return [
+        DualProblem(
+            gram=gram,
+            rows=pair.rows,
+            linear=zeros[: len(pair.rows)],
+            lower=box.lower[part],
+            upper=box.upper[part],
+            sums=2,
+            group=group[part],
+            start=start[part],
+        )
+        for pair, part in zip(pairs, parts, strict=True)
     ]
 
 
 def pack(pairs: Sequence[Pair], coefs: Sequence[Floats], n_rows: int) -> Floats:
+    """From one vector a pair to (classes − 1) × rows."""
+    opponents = np.array([other for p in pairs for other in (p.second - 1, p.first)])
+    sizes = [size for p in pairs for size in (p.split, len(p.rows) - p.split)]
     packed = np.zeros((pairs[-1].second, n_rows))
-    for pair, coef in zip(pairs, coefs, strict=True):
-        pair.put(packed, coef)
+    packed[opponents.repeat(sizes), np.concatenate([p.rows for p in pairs])] = np.concatenate(coefs)
     return packed
 
 
@@ -141,13 +215,17 @@ def pair_values(
 
 
 def unpack(packed: Floats, counts: Indices) -> Any:
-    """The coefficients of the support as a sparse matrix of pairs × support."""
+    """The coefficients of the support as pairs × support; sparse unless that is small."""
     from scipy.sparse import csr_array
 
     opponent, row = np.nonzero(packed)
     pair = _tournament(len(counts)).pair[np.repeat(np.arange(len(counts)), counts)[row], opponent]
     shape = len(counts) * (len(counts) - 1) // 2, packed.shape[1]
-    return csr_array((packed[opponent, row], (pair, row)), shape=shape)
+    if shape[0] * shape[1] > 2**16:
+        return csr_array((packed[opponent, row], (pair, row)), shape=shape)
+    by_pair = np.zeros(shape)
+    by_pair[pair, row] = packed[opponent, row]
+    return by_pair
 
 
 def margins_by_class(values: Floats, n_classes: int) -> Floats:

@@ -1,0 +1,199 @@
+"""Machines steered by ν, a share of the rows, in place of a weight on the norm."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from .._blockwise import blockwise
+from .._typing import Floats
+from ..kernels import Kernel, Precomputed
+from ..kernels._base import check_kernel
+from ..model import Model
+from ..solvers.control import Control
+from . import _pairs
+from ._duals import dual_convergence
+from ._nu_duals import check_nu, middle, solve_margins, solve_one_class
+from ._sample import Sample
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class MarginModel(Model):
+    """A `Model` with the `margin` r that `nu_svm` found, in units of its decision function."""
+
+    margin: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ball(Model):
+    """A ball of this `radius` in the kernel's space, whose centre is the model's f."""
+
+    radius: float
+
+    @blockwise
+    def decision_function(
+        self, X: Any, *, dtype: DTypeLike = np.float64, n_jobs: int | None = None
+    ) -> Floats:
+        """``(radius² − distance²) / 2``, which is ``f(x) + offset − K(x, x) / 2``."""
+        unclipped = self if self.clip is None else dataclasses.replace(self, clip=None)
+        values = Model.decision_function(unclipped, X, dtype=dtype, n_jobs=n_jobs)
+        values -= self.kernel.diagonal(X) / 2
+        return values if self.clip is None else np.clip(values, -self.clip, self.clip)
+
+
+def nu_svm(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Kernel,
+    nu: float,
+    sample_weight: Any = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    warm_start: Model | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> MarginModel:
+    """Minimise ``½‖f‖² − nu · r + mean (r − y · (f(x) + b))₊`` over f, b and the margin r ≥ 0.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,)
+        Any two labels.
+    kernel : Kernel
+    nu : float
+        At least the share of rows inside the margin, and at most the share of support vectors.
+        It cannot exceed twice the share of the smaller class.
+    tol : float, default 1e-3
+        The largest violation of the optimality conditions, in units of the margin.
+    sample_weight, max_iter, max_time, warm_start, cache_size, n_jobs, progress
+        As in `lt.fit`.
+
+    Returns
+    -------
+    Model
+        ``f + b``, with r as its ``margin``. `lt.NuSVC` outputs ``(f + b) / r``. If the margin
+        cannot be told from zero, there is a warning and the fit has not converged.
+
+    Examples
+    --------
+    >>> import lt
+    >>> model = lt.schemes.nu_svm([[-1], [1]], [-1, 1], kernel=lt.kernels.Linear(), nu=0.5)
+    >>> model.weights, model.margin, model.convergence.objective
+    (array([0.5]), 0.5, -0.125)
+    """
+    nu = check_nu(nu)
+    control = Control.checked(
+        tol=tol,
+        max_iter=max_iter,
+        max_time=max_time,
+        n_jobs=n_jobs,
+        progress=progress,
+        cache_size=cache_size,
+    )
+    sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
+    weights, size, guess = sample.weights, len(sample.y), sample.guess(warm_start)
+    members = [np.flatnonzero(sample.y == sign) for sign in (-1, 1)]
+    pairs = _pairs.class_pairs(members)
+    units = _pairs.margin_units(members, weights, np.ones(2), nu)
+    problems = _pairs.margin_problems(
+        sample.gram, members, pairs, weights, units, nu, None if guess is None else guess.T
+    )
+    # The solver's f is `size` times this one.
+    (solution,), (margin,) = solve_margins(problems, control)
+    model = sample.model(
+        _pairs.pack(pairs, [solution.coef], size) / size,
+        middle(solution) / size,
+        norm=solution.norm / size,
+        loss=None,
+        lam=None,
+        convergence=dual_convergence([solution], sample.gram, size**-2),
+    )
+    return MarginModel(**vars(model), margin=margin / size)
+
+
+def one_class_svm(
+    X: Any,
+    *,
+    kernel: Kernel,
+    nu: float,
+    ball: bool = False,
+    sample_weight: Any = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    warm_start: Model | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Minimise ``½‖f‖² − r + mean (r − f(x))₊ / nu`` over f and r; accept x if ``f(x) ≥ r``.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_rows, n_features)
+    kernel : Kernel
+    nu : float
+        At least the share of rows that are rejected, and at most the share of support vectors.
+    ball : bool, default False
+        Whether to fit the ball of Tax and Duin instead, which minimises
+        ``R² + mean (distance² − R²)₊ / nu`` in the kernel's space. The two have the same decision
+        function if K(x, x) is constant.
+    tol : float, default 1e-3
+        The largest violation of the optimality conditions, in units of ``nu · n_rows · f``, which
+        is what `lt.OneClassSVM` outputs.
+    sample_weight, max_iter, max_time, warm_start, cache_size, n_jobs, progress
+        As in `lt.fit`.
+
+    Returns
+    -------
+    Model
+        Its ``offset`` is −r, its coefficients sum to 1, and it predicts −1 for an outlier and +1
+        otherwise. A ball also has a ``radius``, and its decision is ``(R² − distance²) / 2``.
+
+    Examples
+    --------
+    >>> import lt
+    >>> ball = lt.schemes.one_class_svm([[1], [5]], kernel=lt.kernels.Linear(), nu=0.5, ball=True)
+    >>> ball.weights, round(ball.radius, 6), ball.predict([[0], [2], [6]])
+    (array([3.]), 2.0, array([-1,  1, -1]))
+    """
+    nu = check_nu(nu)
+    if ball and isinstance(kernel, Precomputed):
+        raise ValueError("ball=True needs K(x, x) for new rows, which a Precomputed kernel lacks.")
+    control = Control.checked(
+        tol=tol,
+        max_iter=max_iter,
+        max_time=max_time,
+        n_jobs=n_jobs,
+        progress=progress,
+        cache_size=cache_size,
+    )
+    X = check_kernel(kernel)._rows("X", X)
+    sample = Sample.checked(X, np.ones(X.shape[0]), kernel, sample_weight, classify=False)
+    gram, guess = sample.gram, sample.guess(warm_start)
+    total = nu * len(sample.y)  # the solver's f is `total` times this one
+    solution = solve_one_class(
+        gram,
+        sample.weights / sample.weights.mean(),
+        nu,
+        control,
+        levels=total / 2 * gram.diagonal() if ball else None,
+        guess=None if guess is None else guess[:, 0],
+    )
+    offset, norm = solution.offsets[0] / total, solution.norm / total
+    model = dataclasses.replace(sample, classes=np.array([-1, 1])).model(
+        solution.coef / total,
+        offset,
+        norm=norm,
+        loss=None,
+        lam=None,
+        convergence=dual_convergence([solution], gram, (2 if ball else 1) / total / total),
+    )
+    return Ball(**vars(model), radius=math.sqrt(max(norm**2 + 2 * offset, 0))) if ball else model
