@@ -10,6 +10,8 @@ from .conjugate_gradients import relative_residual
 from .kernel_system import KernelSystem
 
 DEFAULT_TOL = 1e-10
+# Where rounding errors rule out the default, this much is accepted unless a tol was asked for.
+ROUNDING_TOL = 1e-6
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,24 @@ def solve_ridge(
         solved = system.solve(sides, scale, ridge, tol=aim, start=guess, report=report)
         u, residuals = solved.vectors, solved.residuals
         if offset:
-            response = float(u[-1] @ scale)
-            shift = u[:-1] @ scale / response if response else np.zeros(len(targets))
+            # Without a ridge, b has to fit whatever part of a constant f cannot.
+            unreachable = ridge == 0 and relative_residual(residuals[-1:], sides[-1:]) > 1e-6
+            answers, probe = (residuals, residuals[-1]) if unreachable else (u, scale)
+            response = float(answers[-1] @ probe)
+            shift = answers[:-1] @ probe / response if response else np.zeros(len(targets))
             u = u[:-1] - np.outer(shift, u[-1])
             residuals = residuals[:-1] - np.outer(shift, residuals[-1])
             offsets, targets = offsets + shift, targets - np.outer(shift, scale)
         violation = relative_residual(residuals, targets)
+        if ridge == 0 and violation > tol:
+            # A singular system leaves a residual, which is optimal once K annihilates it.
+            images = system.multiply(scale * np.vstack([residuals, targets]))
+            violation = min(violation, relative_residual(*np.split(images, 2)))
         report(solved.iterations, violation)
 
-    status = "converged" if violation <= tol else solved.status.replace("converged", "imprecise")
+    status = solved.status.replace("converged", "imprecise")
+    if violation <= (ROUNDING_TOL if status == "imprecise" and not control.tol else tol):
+        status = "converged"
     if warn:
         control.warn_unless_converged(status, violation)
     errors = residuals + ridge * u  # S (y − f − b)
