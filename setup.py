@@ -66,8 +66,11 @@ core = Extension(
     language="c++",
 )
 cholesky = Extension("lt._ext._cholesky", [str(NATIVE / "_cholesky.pyx")], extra_compile_args=["-g0"])
+online = Extension(
+    "lt._ext._online", [str(NATIVE / "_online.pyx")], extra_compile_args=["-O3", "-g0"]
+)
 
 setup(
-    ext_modules=[core, *cythonize([cholesky], build_dir="build/cython")],
+    ext_modules=[core, *cythonize([cholesky, online], build_dir="build/cython")],
     cmdclass={"build_ext": BuildNative},
 )

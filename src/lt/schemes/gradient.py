@@ -1,0 +1,261 @@
+"""Learning the gradient of the target from differences between nearby rows.
+
+With g = ΦA, where ΦΦᵀ = K, the optimum solves ``lam·A + Φᵀ B(ΦA) = ΦᵀY``, in which B multiplies
+row i by ``B_i = Σ_j w_ij u_ij u_ijᵀ``. Conjugate gradients solve it without forming any B_i.
+Were all B_i multiples of one matrix, the system would be diagonal in suitable bases; that diagonal
+is the preconditioner.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg
+from scipy.spatial.distance import pdist, squareform
+from threadpoolctl import threadpool_limits
+
+from .._resources import require_memory
+from .._typing import Floats, Indices
+from .._validation import is_sparse, number
+from ..kernels import Kernel, Precomputed
+from ..model import Convergence, Model
+from ..solvers.conjugate_gradients import conjugate_gradients
+from ..solvers.control import Control
+from ._sample import Sample
+from ._span import Span
+
+
+@dataclass(frozen=True, eq=False)
+class LearnedGradient:
+    """An estimate g of the gradient of E[y | x], and what it says about the features.
+
+    Attributes
+    ----------
+    model : Model
+        ``model.predict(X)`` is g at each row, of shape (n_rows, n_features).
+    importance : ndarray of shape (n_features,)
+        ‖g_l‖ / ‖g‖ for each feature l. The squares sum to 1, unless g is zero.
+    ranking : ndarray of shape (n_features,)
+        The features, most important first.
+    bandwidth : float
+        The one that was used.
+    """
+
+    model: Model = field(repr=False)
+    importance: Floats = field(repr=False)
+    ranking: Indices
+    bandwidth: float
+    _coordinates: Floats = field(repr=False)  # of each g_l in an orthonormal basis, one a column
+
+    def covariation(self, features: ArrayLike | None = None) -> Floats:
+        """The inner products ⟨g_l, g_k⟩ among `features` (indices), by default among all."""
+        chosen = self._coordinates
+        if features is not None:
+            try:
+                chosen = chosen[:, np.ravel(features)]
+            except IndexError as error:
+                raise ValueError(f"features must be indices of features: {error}") from error
+        size = chosen.shape[1]
+        advice = "Pass the features of interest, such as ranking[:100]."
+        require_memory(8 * size**2, f"The covariation of {size:,} features", advice)
+        return chosen.T @ chosen
+
+
+def learn_gradient(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Kernel,
+    lam: float,
+    bandwidth: float | None = None,
+    sample_weight: Any = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> LearnedGradient:
+    """Learn the gradient of the target, to rank features and see which of them act together.
+
+    Minimises the mean over all pairs of ``w_ij · (y_i − y_j + g(x_i)·(x_j − x_i))²``, plus
+    ``lam · Σ_l ‖g_l‖²``, where ``w_ij = exp(−‖x_j − x_i‖² / (2·bandwidth²))``. A derivative has
+    the units of its feature, so standardise the features before comparing them.
+
+    Parameters
+    ----------
+    X : array-like or sparse matrix of shape (n_rows, n_features)
+    y : array-like of shape (n_rows,)
+        Real values, or two labels that are not numbers, which count as −1 and +1.
+    kernel : Kernel
+        The space of each partial derivative. It must be positive semidefinite and not precomputed.
+    lam : float
+        Positive.
+    bandwidth : float, optional
+        By default the median distance between different rows.
+    sample_weight : array-like of shape (n_rows,), optional
+        A pair counts by the product of its weights.
+    tol : float, optional
+        The relative residual to reach (default 1e-8).
+    max_iter, max_time, n_jobs, progress
+        As in `lt.fit`.
+
+    Returns
+    -------
+    LearnedGradient
+
+    Examples
+    --------
+    >>> import lt
+    >>> X = np.random.default_rng(0).standard_normal((100, 5))
+    >>> found = lt.schemes.learn_gradient(X, X[:, 3] ** 2, kernel=lt.kernels.Gaussian(3), lam=0.01)
+    >>> int(found.ranking[0])
+    3
+    """
+    lam = number("lam", lam, above=0)
+    if bandwidth is not None:
+        bandwidth = number("bandwidth", bandwidth, above=1e-150, inf=True)
+    control = Control.checked(
+        tol=tol, max_iter=max_iter, max_time=max_time, n_jobs=n_jobs, progress=progress
+    )
+    sample = _checked_sample(X, y, kernel, sample_weight)
+    with threadpool_limits(control.threads, user_api="blas"):
+        span = Span.greedy(sample.gram.block(threads=control.threads), tol=1e-14)
+        points = sample.X.toarray() if is_sparse(sample.X) else sample.X
+        points = points - points.mean(axis=0)
+        # Every coefficient is a combination of differences, so their span is all that matters.
+        axes = None
+        if points.shape[1] > len(points):
+            axes, triangle = linalg.qr(points.T, mode="economic", overwrite_a=True)
+            points = triangle.T
+        pairs = _Pairs(points, sample.weights / sample.weights.sum(), bandwidth)
+        coordinates, convergence = _solve(pairs, sample.y.ravel(), span.basis, lam, control)
+        coordinates = coordinates if axes is None else coordinates @ axes.T
+        coef = span.coefficients(coordinates)
+
+    norms = np.linalg.norm(coordinates, axis=0)
+    norm = float(np.linalg.norm(norms))
+    model = Model(
+        centers=sample.X[span.pivots],
+        coef=coef,
+        offset=np.zeros(len(norms)),
+        norm=norm,
+        support=sample.kept[span.pivots],
+        kernel=kernel,
+        loss=None,
+        lam=lam,
+        convergence=convergence,
+        n_features=len(norms),
+    )
+    ranking = np.argsort(-norms, kind="stable")
+    return LearnedGradient(model, norms / (norm or 1.0), ranking, pairs.bandwidth, coordinates)
+
+
+def _checked_sample(X: Any, y: Any, kernel: Kernel, sample_weight: Any) -> Sample:
+    if isinstance(kernel, Precomputed):
+        raise ValueError("kernel cannot be precomputed: a gradient needs the features themselves.")
+    labelled = any(isinstance(value, str | bytes) for value in np.ravel(y)[:1])
+    sample = Sample.checked(X, y, kernel, sample_weight, classify=labelled)
+    if sample.X.ndim != 2:
+        raise ValueError("X must be a matrix of numbers, to differentiate along its features.")
+    if sample.columns.shape[1] != 1:
+        raise ValueError(f"y must hold one target, but its shape is {np.shape(y)}.")
+    size, width = sample.X.shape
+    if size < 2:
+        raise ValueError("X has one row with weight, but differences need at least two.")
+    if not sample.gram.definite:
+        raise ValueError("kernel must be positive semidefinite, since features are ranked by norm.")
+    require_memory(
+        8 * size * (7 * size + 4 * width),
+        f"Learning a gradient from {size:,} rows of {width:,} features",
+        "Use a random subset of the rows.",
+    )
+    return sample
+
+
+class _Pairs:
+    """Weighted sums over all pairs of rows, where u_ij = x_j − x_i."""
+
+    def __init__(self, points: Floats, masses: Floats, bandwidth: float | None):
+        distances = pdist(points)
+        # The change of axes leaves rounding between rows that were equal.
+        apart = distances > 1e-12 * distances.max()
+        if not apart.any():
+            raise ValueError("All rows of X are equal, so they say nothing about a gradient.")
+        self.bandwidth = bandwidth or float(np.median(distances[apart]))
+        self.weights = squareform(np.exp(-0.5 * (distances / self.bandwidth) ** 2))
+        if not self.weights.max() > 1e-100:
+            raise ValueError(
+                f"bandwidth={bandwidth:g} leaves no pair of rows with weight: the closest are "
+                f"{distances.min():.3g} apart."
+            )
+        self.weights *= masses
+        self.weights *= masses[:, None]
+        self.points = points
+        self._affine = np.column_stack([points, np.ones(len(points))])
+        self._scratch = np.empty_like(self.weights)
+
+    def _along_differences(self, factors: Floats) -> Floats:
+        """``Σ_j w_ij · factors_ij · u_ij`` for each i; overwrites `factors`."""
+        factors *= self.weights
+        sums = factors @ self._affine
+        return sums[:, :-1] - sums[:, -1:] * self.points
+
+    def pull(self, y: Floats) -> tuple[Floats, float]:
+        """``Σ_j w_ij (y_j − y_i) u_ij`` for each i, and the objective at g = 0."""
+        rises = np.subtract(y, y[:, None], out=self._scratch)
+        at_zero = float(np.einsum("ij,ij,ij", self.weights, rises, rises))
+        return self._along_differences(rises), at_zero
+
+    def multiply(self, slopes: Floats) -> Floats:
+        """``B_i · slopes[i]`` for each i."""
+        planes = np.column_stack([slopes, -np.einsum("ij,ij->i", slopes, self.points)])
+        return self._along_differences(np.matmul(planes, self._affine.T, out=self._scratch))
+
+    def separable(self) -> tuple[Floats, Floats]:
+        """Shares that sum to 1 and a matrix, with B_i ≈ shares[i] · matrix."""
+        totals, neighbours = self.weights.sum(axis=1), self.weights @ self.points
+        scatter = 2 * self.points.T @ (totals[:, None] * self.points - neighbours)
+        return totals / totals.sum(), scatter
+
+
+def _solve(
+    pairs: _Pairs, y: Floats, basis: Floats, lam: float, control: Control
+) -> tuple[Floats, Convergence]:
+    """The optimal g in the coordinates of `basis`."""
+    pull, at_zero = pairs.pull(y)
+    shares, scatter = pairs.separable()
+    scaled = basis * np.sqrt(shares)[:, None]
+    row_spectrum, row_axes = np.linalg.eigh(scaled.T @ scaled)
+    feature_spectrum, feature_axes = np.linalg.eigh(scatter)
+    diagonal = lam + np.outer(np.maximum(row_spectrum, 0), np.maximum(feature_spectrum, 0))
+    functions, shape = basis @ row_axes, diagonal.shape
+
+    def multiply(flat: Floats) -> Floats:
+        product = functions.T @ pairs.multiply(functions @ flat.reshape(shape))
+        return lam * flat + product.reshape(flat.shape)
+
+    def precondition(flat: Floats) -> Floats:
+        return (flat.reshape(shape) @ feature_axes / diagonal @ feature_axes.T).reshape(flat.shape)
+
+    targets = (functions.T @ pull).reshape(1, -1)
+    with control.reporter() as report:
+        solution = conjugate_gradients(
+            multiply,
+            targets,
+            precondition,
+            control,
+            tol=control.tol or 1e-8,
+            patience=max(control.max_iter or 0, 5000),
+            report=report,
+        )
+    control.warn_unless_converged(solution.status, solution.violation)
+    convergence = Convergence(
+        objective=at_zero - float(np.vdot(solution.vectors, targets + solution.residuals)),
+        # The objective is a quadratic whose curvature is at least lam.
+        duality_gap=float(np.sum(solution.residuals**2)) / lam,
+        violation=solution.violation,
+        converged=solution.status == "converged",
+        iterations=solution.iterations,
+    )
+    return row_axes @ solution.vectors.reshape(shape), convergence
