@@ -1,0 +1,164 @@
+"""Learning curves on distributions whose risk is known, to set a proved rate beside the truth."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from ._typing import Floats, Indices
+from .bounds import Rate
+from .bounds._checks import count, instance, positive
+from .datasets._distribution import N_POINTS, ClassificationDistribution, Distribution, RandomState
+from .schemes import fit
+
+__all__ = ["LearningCurve", "learning_curve"]
+
+
+@dataclass(frozen=True, eq=False)
+class LearningCurve:
+    """True excess risks at growing sample sizes. It prints as a table, with both exponents.
+
+    Attributes
+    ----------
+    sizes : ndarray of shape (n_sizes,)
+        The numbers of rows, ascending.
+    lams : ndarray of shape (n_sizes,)
+        The λ used at each.
+    excess_risks : ndarray of shape (n_sizes, repeats)
+        One for each independent sample.
+    rate : lt.bounds.Rate or None
+        What is proved for the schedule that was used, if anything.
+    """
+
+    sizes: Indices
+    lams: Floats
+    excess_risks: Floats = field(repr=False)
+    rate: Rate | None = field(repr=False)
+
+    @property
+    def mean(self) -> Floats:
+        """The mean excess risk at each size."""
+        return self.excess_risks.mean(axis=1)
+
+    @property
+    def standard_error(self) -> Floats:
+        """That of `mean`."""
+        return self.excess_risks.std(axis=1, ddof=1) / math.sqrt(self.excess_risks.shape[1])
+
+    @property
+    def exponent(self) -> float:
+        """Minus the least-squares slope of ln `mean` against ln m; NaN if some mean is 0."""
+        return float(-self._slope_weights @ np.log(self.mean)) if self.mean.all() else math.nan
+
+    @property
+    def exponent_error(self) -> float:
+        """The standard error of `exponent` from sampling. It says nothing of larger sizes."""
+        if not self.mean.all():
+            return math.nan
+        return float(np.linalg.norm(self._slope_weights * self.standard_error / self.mean))
+
+    @property
+    def predicted_exponent(self) -> float | None:
+        """The exponent of `rate`, which leaves out its logarithms."""
+        return None if self.rate is None else self.rate.exponent
+
+    @property
+    def _slope_weights(self) -> Floats:
+        centered = np.log(self.sizes) - np.log(self.sizes).mean()
+        return centered / (centered @ centered)
+
+    def __str__(self) -> str:
+        rows = zip(self.sizes, self.lams, self.mean, self.standard_error, strict=True)
+        table = [
+            f"{m:>9,} {lam:>10.3g} {mean:>12.3g} ± {error:.2g}" for m, lam, mean, error in rows
+        ]
+        measured = (
+            f"Measured exponent {self.exponent:.2f} ± {self.exponent_error:.1g}"
+            if self.mean.all()
+            else "No measured exponent, since the excess risk reached 0"
+        )
+        predicted = "none" if self.rate is None else f"{self.rate.exponent:.2f}"
+        head = f"{'m':>9} {'λ':>10} {'excess risk':>12}"
+        return "\n".join([head, *table, f"{measured}; predicted {predicted}."])
+
+
+def learning_curve(
+    distribution: Distribution,
+    sizes: Iterable[int],
+    *,
+    repeats: int = 10,
+    lam_scale: float = 1.0,
+    schedule: Callable[[int], float] | None = None,
+    n_points: int = N_POINTS,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> LearningCurve:
+    """Fit fresh samples of growing size, and measure how fast the true excess risk falls.
+
+    Fits use the distribution's own kernel and loss, and no offset, as the theorems assume.
+
+    Parameters
+    ----------
+    distribution : lt.datasets.Distribution
+    sizes : iterable of int
+        At least two different numbers of rows.
+    repeats : int, default 10
+        Independent samples of each size; at least 2.
+    lam_scale : float, default 1
+        Multiplies the schedule. A rate holds for every constant multiple, but the constant
+        decides from what size on it shows.
+    schedule : callable, optional
+        Gives λ from m, in place of ``distribution.predicted_rate().lam``. The curve then has no
+        predicted exponent.
+    n_points : int, default 65536
+        The size of the rule that integrates the risk.
+    random_state : int or numpy.random.Generator, optional
+    n_jobs : int, optional
+        Threads; by default every core that the process may use.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    LearningCurve
+    """
+    instance("distribution", distribution, Distribution)
+    ms = sorted({count("each of sizes", m, 2) for m in sizes}) if np.iterable(sizes) else []
+    if len(ms) < 2:
+        raise ValueError(f"sizes must hold at least two different numbers of rows, got {sizes!r}.")
+    repeats, lam_scale = count("repeats", repeats, 2), positive("lam_scale", lam_scale)
+    rate = None
+    if schedule is None:
+        if (rate := distribution.predicted_rate()) is None:
+            name = type(distribution).__name__
+            raise ValueError(f"schedule is needed, since {name} has no predicted rate to give λ.")
+        schedule = rate.lam
+    elif not callable(schedule):
+        raise ValueError(f"schedule must be a function from m to λ, got {schedule!r}.")
+    lams = np.array([lam_scale * positive(f"schedule({m})", schedule(m)) for m in ms])
+
+    rng = np.random.default_rng(random_state)
+    risks = np.empty((len(ms), repeats))
+    trials = itertools.product(range(len(ms)), range(repeats))
+    for i, repeat in tqdm(trials, total=risks.size, desc="lt", unit=" fits", disable=not progress):
+        X, y = distribution.sample(ms[i], rng)
+        if isinstance(distribution, ClassificationDistribution) and np.ptp(y) == 0:
+            # Drawing again would bias the curve.
+            raise ValueError(f"sizes starts too low: a sample of {ms[i]} rows had only one class.")
+        model = fit(
+            X,
+            y,
+            loss=distribution.loss,
+            kernel=distribution.kernel,
+            lam=lams[i],
+            offset=False,
+            n_jobs=n_jobs,
+        )
+        predictor = functools.partial(model.decision_function, n_jobs=n_jobs)
+        risks[i, repeat] = distribution.excess_risk(predictor, n_points=n_points)
+    return LearningCurve(np.array(ms), lams, risks, rate)
