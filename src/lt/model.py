@@ -1,6 +1,7 @@
 """The result of a fit: a function in a kernel's space, and the proof of how good it is."""
 
 import dataclasses
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -63,7 +64,7 @@ class Model:
     kernel : Kernel
     loss : Loss or None
     lam : float or None
-        The weight of ‖f‖² against the mean loss.
+        The weight of the penalty, as a rule ‖f‖², against the mean loss.
     convergence : Convergence
     n_features : int or None
         The width that new rows must have; None if they are not numbers.
@@ -71,6 +72,10 @@ class Model:
         The labels for negative and for other decision values; None for a regression.
     clip : float or None
         Decision values are clipped to ±clip; see `project`.
+    candidates : tuple of Kernel or None
+        The family from which `lt.schemes.multi_kernel_fit` made `kernel`.
+    kernel_weights : ndarray of shape (n_candidates,) or None
+        The share of each candidate in `kernel`; they sum to 1.
     """
 
     centers: Rows = field(repr=False)
@@ -85,6 +90,8 @@ class Model:
     n_features: int | None
     classes: NDArray[Any] | None = None
     clip: float | None = None
+    candidates: tuple[Kernel, ...] | None = field(default=None, repr=False)
+    kernel_weights: Floats | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if not self.centers.shape[0] == len(self.coef) == len(self.support):
@@ -94,10 +101,18 @@ class Model:
 
     @cached_property
     def weights(self) -> Floats:
-        """For the linear kernel, the w of ``f(x) = w·x``: (n_features,) or (n_features, n_targets)."""
+        """The w of ``f(x) = w·x`` for the linear kernel, with a column for each of many targets."""
         if not isinstance(self.kernel, Linear):
             raise AttributeError("Only a model with the linear kernel has weights.")
         return np.asarray(self.centers.T @ self.coef)
+
+    @property
+    def margin(self) -> float:
+        """``1 / norm``: how far decision values of ±1 lie from the boundary, in the kernel's space.
+
+        After `lt.schemes.hard_margin`, it is the distance to the nearest training row.
+        """
+        return 1 / self.norm if self.norm else math.inf
 
     @blockwise
     def decision_function(

@@ -1,0 +1,27 @@
+"""The one call to HiGHS, under the user's limits."""
+
+from typing import Any
+
+from scipy.optimize import OptimizeResult, linprog
+
+from .._typing import Floats
+from ..solvers.control import Control
+
+
+def maximize(
+    gains: Floats, control: Control, *, steps: int = 0, **constraints: Any
+) -> tuple[OptimizeResult, str]:
+    """Solve a feasible, bounded programme after `steps` earlier ones; also says how it ended.
+
+    The result holds a solution only if that status is "converged".
+    """
+    # Presolving finds nothing to remove from a dense matrix, and takes long to look.
+    options = {"presolve": False, "time_limit": control.seconds_left()}
+    if control.max_iter is not None:
+        options["maxiter"] = min(max(control.max_iter - steps, 0), 2**31 - 1)
+    result = linprog(-gains, method="highs-ds", options=options, **constraints)
+    if result.success:
+        return result, "converged"
+    if result.status != 1:
+        return result, "stalled"
+    return result, control.limit_reached(steps + result.nit) or "max_time"

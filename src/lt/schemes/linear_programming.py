@@ -1,0 +1,156 @@
+"""The linear programming SVM (Wu and Zhou), by column generation.
+
+Its dual maximises Σu over ``0 ≤ u ≤ weights`` with one constraint for each possible centre. Few
+of those bind, so HiGHS sees only the ones that have been violated, and one kernel product finds
+the next. The Gram matrix is never stored.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._typing import Floats, Indices
+from .._validation import number
+from ..kernels import Kernel
+from ..losses import Hinge
+from ..model import Convergence, Model
+from ..solvers.control import Control
+from ._highs import maximize
+from ._repeated import checked_control, mean_loss, training_values, warn_unconverged
+from ._sample import Sample
+
+_DEFAULT_TOL = 1e-6
+_BATCH = 24
+
+
+@dataclass
+class _Iterate:
+    alpha: Floats
+    offset: float = 0.0
+    lower: float = 0.0  # on the minimum
+    violation: float = math.inf
+    steps: int = 0
+    status: str = "converged"
+
+
+def lp_svm(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Kernel,
+    lam: float,
+    offset: bool = True,
+    sample_weight: Any = None,
+    warm_start: Model | None = None,
+    **options: Any,
+) -> Model:
+    """Minimise ``mean hinge + lam · Σα`` over ``f = Σ α_j y_j K(x_j, ·)`` with ``α ≥ 0``.
+
+    The penalty leaves far fewer centres than an SVM has, and the problem stays convex for an
+    indefinite kernel.
+
+    Parameters
+    ----------
+    X, y, kernel, offset, sample_weight, warm_start
+        As in `lt.fit`; y holds any two labels.
+    lam : float
+        Positive; the larger, the fewer centres.
+    **options
+        `max_iter` (simplex steps), `max_time`, `n_jobs` and `progress`, as in `lt.fit`, and
+        `tol` (default 1e-6), which bounds the duality gap as a share of the objective.
+
+    Returns
+    -------
+    Model
+        Its coefficients are ``α_j y_j``.
+
+    Examples
+    --------
+    >>> import lt
+    >>> model = lt.schemes.lp_svm([[-1.0], [1.0]], [0, 1], kernel=lt.kernels.Linear(), lam=0.25)
+    >>> model.weights, model.convergence.objective
+    (array([1.]), 0.25)
+    """
+    lam = number("lam", lam, above=0)
+    control = checked_control("lp_svm", options)
+    sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
+    guess = sample.guess(warm_start)
+    centers = np.empty(0, np.int64) if guess is None else np.flatnonzero(guess)
+    found = _generate_columns(sample, lam, bool(offset), centers, control)
+
+    coef = found.alpha * sample.y
+    values = training_values(sample, coef, control.threads)
+    risk = mean_loss(sample, Hinge()(sample.y, values + found.offset))
+    objective = risk + lam * float(found.alpha.sum())
+    gap = max(objective - found.lower, 0.0)
+    converged = gap <= (control.tol or _DEFAULT_TOL) * objective
+    if not converged:
+        warn_unconverged("lp_svm", found.status, gap)
+    return sample.model(
+        coef,
+        found.offset,
+        norm=math.sqrt(max(coef @ values, 0.0)),
+        loss=Hinge(),
+        lam=lam,
+        convergence=Convergence(objective, gap, gap / objective, converged, found.steps),
+    )
+
+
+def _generate_columns(
+    sample: Sample, lam: float, offset: bool, centers: Indices, control: Control
+) -> _Iterate:
+    y, size = sample.y, len(sample.y)
+    bounds = np.column_stack([np.zeros(size), sample.weights / sample.weights.mean()])
+    balance = {"A_eq": y[None], "b_eq": [0.0]} if offset else {}
+    # HiGHS's tolerances are absolute, so constraints are scaled until theirs is small beside lam.
+    unit = min(lam * size, np.abs(sample.gram.diagonal()).max() or 1)
+    found, previous = _Iterate(np.zeros(size)), math.inf
+    with control.reporter() as report:
+        while True:
+            matrix = sample.gram.block(centers, threads=control.threads)
+            matrix *= y / unit
+            matrix *= y[centers, None]
+            limits = np.full(len(centers), lam * size / unit)
+            result, found.status = maximize(
+                np.ones(size),
+                control,
+                steps=found.steps,
+                A_ub=matrix,
+                b_ub=limits,
+                bounds=bounds,
+                **balance,
+            )
+            found.steps += result.nit
+            if found.status != "converged":
+                return found
+            found.alpha = np.zeros(size)
+            found.alpha[centers] = np.maximum(-result.ineqlin.marginals, 0) / unit
+            found.offset = -float(result.eqlin.marginals[0]) if offset else 0.0
+
+            # Dividing u by the largest load makes it feasible for every centre.
+            loads = y * training_values(sample, y * result.x, control.threads) / (lam * size)
+            value = -result.fun / size
+            found.lower = max(found.lower, value / max(loads.max(), 1))
+            found.violation = 1 - found.lower / value if value > 0 else 0.0
+            report(found.steps, found.violation)
+            loads[centers] = 0
+            violated = np.flatnonzero(loads > 1)
+            if found.violation <= (control.tol or _DEFAULT_TOL) / 2 or len(violated) == 0:
+                return found
+            if value < previous * (1 - 1e-9):  # dropping centres only after progress cannot cycle
+                slack = result.ineqlin.residual / limits
+                centers = centers[slack <= 0.05]
+            previous = value
+            count = max(_BATCH, np.count_nonzero(found.alpha))
+            centers = np.concatenate([centers, _spread(violated, loads, count)])
+
+
+def _spread(violated: Indices, loads: Floats, count: int) -> Indices:
+    """The worst rows tend to be neighbours, so ranks are taken at ever longer intervals."""
+    ranked = violated[np.argsort(-loads[violated], kind="stable")]
+    if len(ranked) <= count:
+        return ranked
+    ranks = np.arange(count) + (len(ranked) - count) * np.linspace(0, 1, count) ** 3
+    return ranked[ranks.astype(np.intp)]

@@ -1,0 +1,178 @@
+"""The classical support vector machines: the maximal margin, and its relaxation by slacks."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+
+from .._typing import Floats
+from .._validation import number
+from ..exceptions import NotSeparableError
+from ..kernels import Kernel, Linear
+from ..losses import Hinge
+from ..model import Convergence, Model
+from ..solvers.control import Control
+from ..solvers.dual import DualSolution, solve_duals
+from ._duals import hinge_problem
+from ._repeated import checked_control, require_definite
+from ._sample import Sample
+from .regularized import fit
+
+_LINEAR = Linear()
+_LARGEST_PROGRAMME = 600  # dimensions of the kernel's space
+_NOT_SEPARABLE = (
+    "The data are not separable with this kernel, or only by a margin too small to compute. "
+    "Use soft_margin, which allows errors, or a richer kernel on scaled features."
+)
+
+
+def soft_margin(X: Any, y: Any, *, C: float, kernel: Kernel = _LINEAR, **options: Any) -> Model:
+    """Minimise ``‖f‖² + (2C/m) Σ ξ`` subject to ``y·(f(x) + b) ≥ 1 − ξ`` and ``ξ ≥ 0``.
+
+    Parameters
+    ----------
+    X, y
+        As in `lt.fit`; y holds any two labels.
+    C : float
+        Positive. It weighs the *mean* slack, so scikit-learn's C is this one divided by the
+        number of rows m. Infinity gives `hard_margin`.
+    kernel : Kernel, default Linear()
+    **options
+        Those of `lt.fit`, such as `offset`, `sample_weight`, `tol` and `warm_start`.
+
+    Returns
+    -------
+    Model
+        The hinge fit at ``lam = 1 / (2C)``, whose objective is the one above times lam.
+
+    Examples
+    --------
+    >>> import lt
+    >>> lt.schemes.soft_margin([[-1.0], [1.0]], [0, 1], C=0.5).weights
+    array([0.5])
+    """
+    if fixed := sorted({"loss", "lam"} & options.keys()):
+        raise TypeError(f"soft_margin takes no {fixed[0]}: it fits the hinge at lam = 1 / (2C).")
+    if (C := number("C", C, above=0, inf=True)) == math.inf:
+        return hard_margin(X, y, kernel=kernel, **options)
+    return fit(X, y, loss=Hinge(), kernel=kernel, lam=0.5 / C, **options)
+
+
+def hard_margin(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Kernel = _LINEAR,
+    offset: bool = True,
+    sample_weight: Any = None,
+    warm_start: Model | None = None,
+    **options: Any,
+) -> Model:
+    """Find the separator of maximal margin: minimise ``‖f‖²`` subject to ``y·(f(x) + b) ≥ 1``.
+
+    Parameters
+    ----------
+    X, y, offset, warm_start
+        As in `lt.fit`; y holds any two labels.
+    kernel : Kernel, default Linear()
+    sample_weight : array-like of shape (n_rows,), optional
+        Rows of zero weight are left out; other weights make no difference.
+    **options
+        `tol`, `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`.
+
+    Returns
+    -------
+    Model
+        Its nearest rows have ``y·(f(x) + b) = 1`` and lie at the distance ``margin`` from the
+        boundary. Its objective is ‖f‖².
+
+    Raises
+    ------
+    NotSeparableError
+        If no function of the kernel's space separates the classes.
+
+    Examples
+    --------
+    >>> import lt
+    >>> model = lt.schemes.hard_margin([[0, 0], [2, 0], [0, 2]], [-1, 1, 1])
+    >>> model.weights.round(6), round(model.margin, 6)
+    (array([1., 1.]), 0.707107)
+    """
+    control = checked_control("hard_margin", options)
+    sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
+    require_definite(kernel, sample.gram, "for a margin to be a distance")
+    guess = sample.guess(warm_start)
+    try:
+        solution = _solve(sample, bool(offset), None if guess is None else guess[:, 0], control)
+    except NotSeparableError:  # the solver's own advice is about C
+        raise NotSeparableError(_NOT_SEPARABLE) from None
+    control.warn_unless_converged(solution.status, solution.violation)
+
+    # Rescaled to meet every constraint, so that the margin is attained and the gap is a proof.
+    lowest, highest = solution.values[sample.y > 0].min(), solution.values[sample.y < 0].max()
+    shift = -(lowest + highest) / 2 if offset else 0.0
+    least = float(min(lowest + shift, -highest - shift))
+    scale = 1 / least if least > 0 else 1.0
+    objective = (scale * solution.norm) ** 2 if least > 0 else math.inf
+    convergence = Convergence(
+        objective=objective,
+        duality_gap=max(objective - 2 * solution.dual, 0.0),
+        violation=solution.violation,
+        converged=solution.converged,
+        iterations=solution.iterations,
+    )
+    return sample.model(
+        scale * solution.coef,
+        scale * shift,
+        norm=scale * solution.norm,
+        loss=Hinge(),
+        lam=None,
+        convergence=convergence,
+    )
+
+
+def _solve(sample: Sample, offset: bool, guess: Floats | None, control: Control) -> DualSolution:
+    """Solve the dual, which on inseparable data is unbounded but may be slow to show it."""
+    costs = np.full(len(sample.y), math.inf)
+    problem = hinge_problem(sample.gram, sample.y, costs, offset=offset, guess=guess)
+    patience = 2000 + 20 * len(costs)
+    if control.max_iter is not None and control.max_iter <= patience:
+        return solve_duals([problem], control, warn=False)[0]
+    (first,) = solve_duals([problem], dataclasses.replace(control, max_iter=patience), warn=False)
+    if first.status in ("converged", "max_time"):
+        return first
+    if _proved_inseparable(sample, offset, first, control):
+        raise NotSeparableError
+    left = None if control.max_iter is None else control.max_iter - first.iterations
+    (second,) = solve_duals(
+        [dataclasses.replace(problem, start=first.variables)],
+        dataclasses.replace(control, max_iter=left),
+        warn=False,
+    )
+    if second.status in ("stalled", "imprecise") and not _separates(sample, offset, second):
+        raise NotSeparableError
+    return dataclasses.replace(second, iterations=first.iterations + second.iterations)
+
+
+def _separates(sample: Sample, offset: bool, solution: DualSolution) -> bool:
+    lowest, highest = solution.values[sample.y > 0].min(), solution.values[sample.y < 0].max()
+    return bool(lowest > highest if offset else lowest > 0 > highest)
+
+
+def _proved_inseparable(
+    sample: Sample, offset: bool, solution: DualSolution, control: Control
+) -> bool:
+    """Asks a linear programme: the least mean hinge is zero exactly if the data are separable."""
+    if _separates(sample, offset, solution):
+        return False
+    # Imported here, because they bring in SciPy, which is slow to load.
+    from ._span import Span
+    from .unpenalized import minimize_in_span
+
+    span = Span.of(sample, offset, control, most=_LARGEST_PROGRAMME)
+    if span is None:
+        return False
+    minimum = minimize_in_span(span.basis, sample.y, np.ones_like(sample.y), Hinge(), control)
+    # A row on the wrong side adds at least 1 to the sum of the losses.
+    return minimum.lower * len(sample.y) > 0.5

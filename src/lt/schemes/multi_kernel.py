@@ -1,0 +1,162 @@
+"""Learning the kernel: the least regularised risk over a family, or over its convex hull."""
+
+import dataclasses
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from .._validation import integer, number
+from ..kernels import Gaussian, Kernel, Polynomial, Sum
+from ..kernels._base import check_kernel
+from ..losses import ClassifyingLoss, Loss
+from ..model import Model
+from ..solvers.control import Control
+from ._repeated import QuietControl, checked_control, require_definite, warn_unconverged
+from ._sample import Sample, check_loss
+from .regularized import fit_sample
+
+_WHY_DEFINITE = "for its minimum to be compared with others"
+
+
+def multi_kernel_fit(
+    X: Any,
+    y: Any,
+    *,
+    loss: Loss,
+    lam: float,
+    kernels: Iterable[Kernel] = (),
+    sigma_range: tuple[float, float] | None = None,
+    n_sigmas: int = 10,
+    degrees: Iterable[int] = (),
+    hull: bool = False,
+    hull_tol: float = 1e-3,
+    offset: bool = True,
+    sample_weight: Any = None,
+    warm_start: Model | None = None,
+    **options: Any,
+) -> Model:
+    """Minimise ``mean loss + lam · ‖f‖²`` over the kernel as well as over f.
+
+    The candidates are `kernels`, then the Gaussians of `sigma_range`, then the polynomials of
+    `degrees`. A larger kernel has a smaller penalty, so give candidates of like size.
+
+    Parameters
+    ----------
+    X, y, loss, lam, offset, sample_weight, warm_start
+        As in `lt.fit`.
+    kernels : iterable of Kernel, optional
+    sigma_range : (float, float), optional
+        The least and the greatest width of a Gaussian, both positive.
+    n_sigmas : int, default 10
+        How many widths to take from that range, in geometric progression.
+    degrees : iterable of int, optional
+        For each, ``Polynomial(degree)``.
+    hull : bool, default False
+        Whether to search all convex combinations of the candidates, and not only pick one.
+    hull_tol : float, default 1e-3
+        The search of the hull ends when no other weights can lower the objective by more than
+        this share of it.
+    **options
+        `tol`, `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`.
+        `max_iter` limits each fit, and `max_time` all of them together.
+
+    Returns
+    -------
+    Model
+        Its `kernel` is the one found, and `kernel_weights` holds the share in it of each of
+        `candidates`. Its duality gap is against the minimum over the whole family.
+
+    Examples
+    --------
+    >>> import lt
+    >>> linear = lt.kernels.Linear()
+    >>> model = lt.schemes.multi_kernel_fit(
+    ...     [[-1.0], [1.0]], [-1, 1], loss=lt.losses.Square(), lam=2.0,
+    ...     kernels=[linear, 2 * linear])
+    >>> model.kernel_weights, round(model.convergence.objective, 6)
+    (array([0., 1.]), 0.5)
+    """
+    classify = isinstance(check_loss(loss), ClassifyingLoss)
+    lam, hull_tol = number("lam", lam, above=0), number("hull_tol", hull_tol, above=0)
+    family = (
+        *(check_kernel(kernel) for kernel in _listed("kernels", kernels)),
+        *_gaussians(sigma_range, integer("n_sigmas", n_sigmas, least=1)),
+        *(Polynomial(degree) for degree in _listed("degrees", degrees)),
+    )
+    if not family:
+        raise ValueError("There is no kernel to choose from: give kernels, sigma_range or degrees.")
+    control = checked_control("multi_kernel_fit", options)
+    # The sum reads X as all of its parts must, and refuses kernels that cannot share one X.
+    reader = family[0] if len(family) == 1 else Sum(family)
+    sample = Sample.checked(X, y, reader, sample_weight, classify=classify)
+    if hull and len(family) > 1:
+        # Imported here, because it brings in SciPy, which is slow to load.
+        from ._hull import Hull
+
+        for kernel in family:
+            require_definite(kernel, kernel._gram(sample.X), _WHY_DEFINITE)
+        search = Hull(sample, family, loss, lam, bool(offset), QuietControl.like(control))
+        with control.reporter() as report:
+            model = search.minimize(hull_tol, warm_start, report)
+        status = search.control.limit() or "stalled"
+    else:
+        model, status = _best(sample, family, loss, lam, bool(offset), warm_start, control)
+    if not model.convergence.converged:
+        warn_unconverged("multi_kernel_fit", status, model.convergence.duality_gap)
+    return dataclasses.replace(model, candidates=family)
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    if not isinstance(values, Iterable) or isinstance(values, str):
+        raise ValueError(f"{name} must be a list, got {values!r}.")
+    return list(values)
+
+
+def _gaussians(sigma_range: Any, count: int) -> list[Gaussian]:
+    if sigma_range is None:
+        return []
+    ends = [number("sigma_range", end, above=0) for end in _listed("sigma_range", sigma_range)]
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise ValueError(f"sigma_range must be a pair (least, greatest), got {sigma_range!r}.")
+    widths = np.geomspace(ends[0], ends[1], count if ends[0] < ends[1] else 1)
+    return [Gaussian(sigma) for sigma in widths]
+
+
+def _best(
+    sample: Sample,
+    family: tuple[Kernel, ...],
+    loss: Loss,
+    lam: float,
+    offset: bool,
+    start: Model | None,
+    control: Control,
+) -> tuple[Model, str]:
+    """The best single kernel. Each fit starts from the one before."""
+    quiet, reports, best, winner = QuietControl.like(control), [], None, 0
+    with control.reporter() as report:
+        for index, kernel in enumerate(family):
+            own = dataclasses.replace(sample, kernel=kernel)
+            require_definite(kernel, own.gram, _WHY_DEFINITE)
+            # Coefficients that suit one kernel are a poor start for another of a different kind.
+            alike = index == 0 or type(kernel) is type(family[index - 1]) is Gaussian
+            guess = sample.guess(start) if alike else None
+            start = fit_sample(own, loss, lam, quiet, offset=offset, guess=guess)
+            reports.append(start.convergence)
+            report(sum(each.iterations for each in reports), start.convergence.violation)
+            if best is None or start.convergence.objective < best.convergence.objective:
+                best, winner = start, index
+    assert best is not None
+    bounds = [max(each.objective - each.duality_gap, 0.0) for each in reports]
+    objective = best.convergence.objective
+    # A fit that did not converge is no doubt if even its lower bound loses.
+    rivals = [each for each, bound in zip(reports, bounds, strict=True) if bound <= objective]
+    convergence = dataclasses.replace(
+        best.convergence,
+        duality_gap=objective - min(bounds),
+        converged=all(each.converged for each in rivals),
+        iterations=sum(each.iterations for each in reports),
+    )
+    weights = (np.arange(len(family)) == winner).astype(float)
+    model = dataclasses.replace(best, convergence=convergence, kernel_weights=weights)
+    return model, quiet.limit() or "stalled"
