@@ -16,6 +16,7 @@ from .._typing import Floats, Rows
 from .._validation import is_sparse, number
 from ..kernels import Custom, Kernel, Linear, Precomputed
 from ._common import is_precomputed, query_rows, resolve_gamma, resolve_kernel
+from ._svm_base import require_y
 
 _WITH_GAMMA = ("rbf", "laplacian", "poly", "polynomial", "sigmoid", "chi2")
 _NAMES = (*_WITH_GAMMA, "linear", "cosine", "additive_chi2", "precomputed")
@@ -109,10 +110,7 @@ class KernelExpansion(BaseEstimator):
 
     def _training_rows(self, X: Any, y: Any) -> Rows:
         """Checked rows. Notes the features."""
-        if y is None:
-            raise ValueError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
+        require_y(self, y)
         if isinstance(self.kernel, Kernel) and not isinstance(self.kernel, Precomputed):
             rows = self.kernel._rows("X", X)  # which need not be numbers
             vars(self).pop("n_features_in_", None)

@@ -18,6 +18,7 @@ from ..solvers.kernel_system import KernelSystem
 from ..solvers.least_squares import solve_ridge
 from ._common import ConvergenceWarning, all_or_nothing
 from ._expansion import KernelExpansion, build_kernel, kernel_recipe
+from ._svm_base import require_flags
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
@@ -140,8 +141,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         return self._expand(X, self.dual_coef_) + self.intercept_
 
     def _control(self) -> Control:
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False, got {self.fit_intercept!r}.")
+        require_flags(self, "fit_intercept")
         return Control.checked(tol=self.tol, n_jobs=self.n_jobs, warning=ConvergenceWarning)
 
     def _recipe_for(self, X: Rows, weights: Floats) -> dict[str, Any]:

@@ -41,6 +41,8 @@ def fit(
     y : array-like of shape (n_rows,) or (n_rows, n_targets)
         Any two labels for a classifying loss; real values for a regressing one.
     loss : Loss
+        Any of `lt.losses`, or a convex one of your own. Only the hinge with q of 1 or 2, the
+        ε-insensitive loss and the two square losses accept an indefinite kernel.
     kernel : Kernel
     lam : float
         Positive. With total weight m, scikit-learn's C is ``1 / (2·lam·m)`` and its alpha is
@@ -51,7 +53,9 @@ def fit(
         The mean is weighted by these. A negative weight counts as zero, with a warning.
     tol : float, optional
         The largest violation of the optimality conditions, in units of f (default 1e-3); for
-        least squares, the relative residual (default 1e-10).
+        least squares, the relative residual (default 1e-10, or up to 1e-6 where rounding errors
+        rule that out). Newton's method, which fits the losses that are neither an SVM's nor
+        squares, stops once its step and the relative duality gap are both within `tol`.
     max_iter : int, optional
         The most steps that an iterative solver may take.
     max_time : float, optional
@@ -107,7 +111,7 @@ def fit_sample(
         return _fit_dual(sample, loss, lam, control, bool(offset), guess)
     if type(loss) in (Square, SquareMargin):  # for labels ±1, (1 − y·f)² = (y − f)²
         return _fit_least_squares(sample, loss, lam, control, bool(offset), guess)
-    raise ValueError(f"loss {loss!r} has no solver.")
+    return _fit_newton(sample, loss, lam, control, bool(offset), guess)
 
 
 def _fit_dual(
@@ -164,6 +168,38 @@ def _fit_least_squares(
         solution.coef,
         solution.offsets,
         norm=solution.norm,
+        loss=loss,
+        lam=lam,
+        convergence=convergence,
+    )
+
+
+def _fit_newton(
+    sample: Sample, loss: Loss, lam: float, control: Control, offset: bool, guess: Floats | None
+) -> Model:
+    from ..solvers.data_terms import LossTerm
+    from ..solvers.kernel_system import KernelSystem
+    from ..solvers.newton import solve_newton
+
+    system = KernelSystem(sample.gram, control)
+    costs = sample.weights / sample.weights.sum() / (2 * lam)
+    starts = np.zeros_like(sample.columns) if guess is None else guess
+    corners = not loss.smooth or (isinstance(loss, Hinge) and loss.q < 1.5)
+    solutions = [
+        solve_newton(system, LossTerm(loss, y, costs), start[None], offset=offset, corners=corners)
+        for y, start in zip(sample.columns.T, starts.T, strict=True)
+    ]
+    convergence = Convergence(
+        objective=2 * lam * sum(solution.objective for solution in solutions),
+        duality_gap=2 * lam * sum(solution.gap for solution in solutions),
+        violation=max(solution.violation for solution in solutions),
+        converged=all(solution.converged for solution in solutions),
+        iterations=sum(solution.iterations for solution in solutions),
+    )
+    return sample.model(
+        np.vstack([solution.coef for solution in solutions]).T,
+        np.concatenate([solution.offsets for solution in solutions]),
+        norm=math.hypot(*(solution.norm for solution in solutions)),
         loss=loss,
         lam=lam,
         convergence=convergence,

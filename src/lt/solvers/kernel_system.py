@@ -40,6 +40,16 @@ class KernelSystem:
             return self.gram.apply(vectors.T, threads=self.control.threads).T
         return self._double.multiply(vectors, self.control.threads)
 
+    @property
+    def rough_multiply(self) -> Operator | None:
+        """`multiply` with float32 kernel values, if that is quicker."""
+        return self._multiply_roughly if self._rough_pays and self.size > DIRECT_ROWS else None
+
+    @property
+    def affordable_rank(self) -> int:
+        """How many rows of a low-rank factor of K fit in the memory that is left for one."""
+        return int((self._memory - self._kept_bytes) * 0.8 / (8 * self.size))
+
     def solve(
         self,
         targets: Floats,
@@ -112,8 +122,7 @@ class KernelSystem:
 
     def _preconditioner(self, scale: Floats, ridge: float) -> Operator:
         if self._factor is None:
-            affordable = (self._memory - self._kept_bytes) * 0.8 / (8 * self.size)
-            rank = int(max(min(6 * math.sqrt(self.size), affordable), 1))
+            rank = int(max(min(6 * math.sqrt(self.size), self.affordable_rank), 1))
             self._factor, _ = pivoted_cholesky(
                 self.gram,
                 rank,

@@ -1,0 +1,163 @@
+"""Newton's direction for ``½ cᵀKc + data term(Kc + b)``, by preconditioned conjugate gradients.
+
+Eliminating b takes from the Hessian H = R Rᵀ its part along constants, and we write R for the root
+of what is left. With ``r = −(c + gradient)``, the direction is then ``r − R u``, where
+
+    (I + Rᵀ K R) u = Rᵀ K r.
+
+This needs no inverse of H, which may vanish on any row. A residual e in this system costs the
+step at most ½‖e‖² of its predicted gain.
+"""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from .._ext import core
+from .._typing import Floats
+from .conjugate_gradients import Operator, conjugate_gradients
+from .data_terms import Curvature
+from .kernel_system import KernelSystem
+from .low_rank import pivoted_cholesky
+
+_FORCING = 0.03  # ‖e‖ against the square root of twice the gain
+_LARGEST_INNER = 5000
+_MOST_STEPS = 1000
+
+
+def inner(a: Floats, b: Floats) -> float:
+    """Without BLAS, whose idle threads would compete with those of the tile engine."""
+    return float(np.einsum("ij,ij->", a, b))
+
+
+def offset_inverse(curvature: Curvature) -> Floats:
+    """A generalised inverse of the Hessian in b alone."""
+    outputs, size = curvature.diagonal.shape
+    hessian = curvature.project(np.ones((1, size)), slice(None))
+    # Several outputs are scores of classes, and a shift of them all changes nothing.
+    free = slice(max(outputs - 1, 1))
+    inverse = np.zeros_like(hessian)
+    if hessian.max() > 1e-200:
+        inverse[free, free] = np.linalg.pinv(hessian[free, free], 1e-13, hermitian=True)
+    return inverse
+
+
+class _Root:
+    """R, without its part along constants if there is an offset."""
+
+    def __init__(self, curvature: Curvature, offset: bool) -> None:
+        self.curvature, outputs = curvature, len(curvature.diagonal)
+        self.inverse = offset_inverse(curvature) if offset else np.zeros((outputs, outputs))
+
+    def offsets_for(self, values: Floats) -> Floats:
+        """The change of b that best goes with this change of f."""
+        pull = self.curvature.root(self.curvature.root_transposed(values))
+        return -self.inverse @ pull.sum(axis=1, keepdims=True)
+
+    def times(self, vectors: Floats) -> Floats:
+        totals = self.curvature.root(vectors).sum(axis=1, keepdims=True)
+        return self.curvature.root(vectors - self.curvature.root_transposed(self.inverse @ totals))
+
+    def transposed(self, vectors: Floats) -> Floats:
+        return self.curvature.root_transposed(vectors + self.offsets_for(vectors))
+
+
+@dataclass(frozen=True)
+class Direction:
+    coef: Floats
+    values: Floats  # K · coef
+    offsets: Floats
+    gain: float  # how far the quadratic model falls
+
+
+class NewtonSystem:
+    """Keeps a low-rank factor of K between steps, and doubles its rank when solves are slow."""
+
+    def __init__(self, system: KernelSystem, outputs: int, offset: bool) -> None:
+        self._system, self._outputs, self._offset = system, outputs, offset
+        self._control = dataclasses.replace(system.control, max_iter=None)
+        self._most = max(min(system.affordable_rank, system.size, _LARGEST_INNER // outputs), 1)
+        # At this rank, a new preconditioner costs about as much as two products with K.
+        self._rank = min(math.ceil(max(6 * math.sqrt(system.size), 200) / outputs), self._most)
+        self._factor: Floats | None = None
+
+    def direction(
+        self, curvature: Curvature, residual: Floats, image: Floats, expected_gain: float
+    ) -> Direction:
+        """For r = `residual` and K r = `image`. `expected_gain` is a first guess at the gain."""
+        root, shape = _Root(curvature, self._offset), residual.shape
+
+        def operator(times_kernel: Operator) -> Operator:
+            return lambda u: u + root.transposed(times_kernel(root.times(u.reshape(shape)))).ravel()
+
+        target = root.transposed(image)
+        if (length := math.sqrt(inner(target, target))) == 0:
+            return Direction(residual, image, root.offsets_for(image), inner(residual, image) / 2)
+        rough, precondition = self._system.rough_multiply, self._preconditioner(root)
+        tol, start = min(_FORCING * math.sqrt(2 * expected_gain) / length, 0.1), None
+        while True:
+            can_grow = self._rank < self._most
+            patience = 12 + (self._rank * self._outputs) ** 2 // (5 * self._system.size)
+            solved = conjugate_gradients(
+                operator(self._system.multiply),
+                target.reshape(1, -1),
+                precondition,
+                self._control,
+                tol=max(tol, 1e-15),
+                patience=min(patience, 100) if can_grow else _MOST_STEPS,
+                rough_multiply=operator(rough) if rough else None,
+                start=start,
+            )
+            start = solved.vectors
+            if solved.status == "stalled" and can_grow:
+                self._rank, self._factor = min(2 * self._rank, self._most), None
+                precondition = self._preconditioner(root)
+                continue
+            coef = residual - root.times(start.reshape(shape))
+            values = self._system.multiply(coef)
+            curved = root.transposed(values)
+            gain = inner(residual - coef / 2, values) - inner(curved, curved) / 2
+            wanted = _FORCING * math.sqrt(2 * max(gain, 0)) / length
+            if solved.status != "converged" or solved.violation <= max(3 * wanted, 1e-15):
+                return Direction(coef, values, root.offsets_for(values), gain)
+            tol = wanted or solved.violation / 100
+
+    def _preconditioner(self, root: _Root) -> Operator:
+        """The inverse of the system with FᵀF for K, by Woodbury's identity."""
+        outputs, threads = self._outputs, self._control.threads
+        if self._factor is None:
+            weights = root.curvature.diagonal.sum(axis=0)
+            self._factor, _ = pivoted_cholesky(
+                self._system.gram,
+                self._rank,
+                self._control,
+                rng=np.random.default_rng(0),
+                weights=weights + 0.1 * weights.mean(),  # curvature moves between steps
+            )
+        factor, rank = self._factor, len(self._factor)
+        if rank == 0:
+            return lambda u: u
+        joint = np.zeros((outputs * (rank + 1),) * 2)
+        step = max(2**22 // len(joint), 256)
+        for first in range(0, self._system.size, step):
+            part = factor[:, first : first + step]
+            basis = np.vstack([part, np.ones(part.shape[1])])
+            joint += root.curvature.project(basis, slice(first, first + step))
+        constant = np.arange(len(joint)) % (rank + 1) == rank
+        matrix, cross = joint[np.ix_(~constant, ~constant)], joint[np.ix_(~constant, constant)]
+        # A smaller ridge would be lost to cancellation, and leave the matrix indefinite.
+        ridge = max(1.0, 1e-13 * np.trace(matrix))
+        matrix -= cross @ root.inverse @ cross.T
+        matrix[np.diag_indices_from(matrix)] += ridge
+        cholesky = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
+
+        def precondition(u: Floats) -> Floats:
+            reduced = core.dot_rows(factor, root.times(u.reshape(outputs, -1)), threads)
+            reduced = cho_solve(cholesky, reduced.ravel(), check_finite=False)
+            explained = core.combine_rows(factor, reduced.reshape(outputs, rank), threads)
+            return u - root.transposed(explained).ravel()
+
+        return precondition
