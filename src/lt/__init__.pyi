@@ -8,7 +8,9 @@ from . import schemes as schemes
 from ._config import show_config as show_config
 from .certification import Certificate as Certificate
 from .certification import certify as certify
+from .estimators.kernel_logistic import KernelLogisticRegression as KernelLogisticRegression
 from .estimators.kernel_ridge import KernelRidge as KernelRidge
+from .estimators.kernel_ridge_cv import KernelRidgeCV as KernelRidgeCV
 from .estimators.subspace import SubspaceRidge as SubspaceRidge
 from .estimators.subspace import SubspaceSVC as SubspaceSVC
 from .estimators.svm_classifiers import SVC as SVC
@@ -20,6 +22,8 @@ from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .exceptions import NotSeparableError as NotSeparableError
 from .model import Convergence as Convergence
 from .model import Model as Model
+from .persistence import load as load
+from .persistence import save as save
 from .schemes import fit as fit
 
 __version__: str

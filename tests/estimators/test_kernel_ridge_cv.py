@@ -1,0 +1,145 @@
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics import r2_score
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.model_selection import GridSearchCV, GroupKFold, LeaveOneOut, ShuffleSplit
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import wave
+
+import lt
+from lt.solvers.band_reduction import BandReduction
+
+X, y = wave(70)
+ALPHAS = [1.0, 1e-4, 0.01, 0.1, 30.0]
+
+
+@parametrize_with_checks([lt.KernelRidgeCV(), lt.KernelRidgeCV(cv=3, fit_intercept=True)])
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("kernel", [lt.kernels.Gaussian(2.0), lt.kernels.Sigmoid()], ids=repr)
+@pytest.mark.parametrize("size", [1, 15, 16, 17, 32, 33, 81, 610])
+def test_band_reduction_across_block_edges(size, kernel):
+    rows, target = wave(size)
+    scale, ridges = 1 + np.arange(size) % 3 / 2, np.array([0.03, 2.0])
+    reduction = BandReduction(kernel._gram(rows), scale, 1)
+    solved = reduction.solve(target[:, None], ridges)
+    for index, ridge in enumerate(ridges):
+        inverse = np.linalg.inv(scale[:, None] * kernel(rows) * scale + ridge * np.eye(size))
+        assert_allclose(solved[:, index, 0], inverse @ target, rtol=1e-6, atol=1e-7)
+        assert_allclose(reduction.inverse_diagonal(ridge), inverse.diagonal(), rtol=1e-6)
+
+
+def assert_same_search(ours, theirs):
+    assert list(ours.cv_results_) == list(theirs.cv_results_)
+    for name, expected in theirs.cv_results_.items():
+        if name.startswith("param"):
+            assert list(ours.cv_results_[name]) == list(expected)
+        elif name.endswith("test_score"):
+            assert_allclose(ours.cv_results_[name], expected, atol=1e-8, err_msg=name)
+    assert ours.best_params_ == theirs.best_params_
+    assert ours.best_score_ == pytest.approx(theirs.best_score_)
+
+
+@pytest.mark.parametrize("alphas", [ALPHAS, ALPHAS[:2]], ids=["one-reduction", "one-solve-each"])
+@pytest.mark.parametrize(
+    "options",
+    [{"cv": 4}, {"cv": ShuffleSplit(2, random_state=0), "scoring": "neg_mean_absolute_error"}],
+)
+def test_folds_match_grid_search(alphas, options):
+    grid = {"alpha": alphas, "gamma": [0.1, 1.0, None]}
+    ours = lt.KernelRidgeCV(alphas, gammas=grid["gamma"], **options).fit(X, y)
+    theirs = GridSearchCV(KernelRidge(kernel="rbf"), grid, **options).fit(X, y)
+    assert_same_search(ours, theirs)
+    assert ours.score(X, y) == pytest.approx(theirs.score(X, y))
+
+
+@pytest.mark.parametrize(
+    ("kernel", "rows"),
+    [("rbf", sparse.csr_array(X)), ("precomputed", rbf_kernel(X)), ("sigmoid", X), ("linear", X)],
+    ids=["sparse", "precomputed", "indefinite", "linear"],
+)
+def test_weights_groups_intercept_and_several_targets(kernel, rows):
+    shared = {"kernel": kernel, "fit_intercept": True}
+    Y, extras = (
+        np.c_[y + 50, y**2],
+        {"sample_weight": np.arange(70) % 4, "groups": np.arange(70) // 9},
+    )
+    ours = lt.KernelRidgeCV(ALPHAS, gammas=["scale"], cv=GroupKFold(3), **shared)
+    grid = {"alpha": ALPHAS, "gamma": ["scale"]}
+    theirs = GridSearchCV(lt.KernelRidge(**shared), grid, cv=GroupKFold(3))
+    assert_same_search(ours.fit(rows, Y, **extras), theirs.fit(rows, Y, **extras))
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize("cv", [None, LeaveOneOut()])
+def test_leave_one_out_equals_refitting(cv, fit_intercept):
+    rows, Y, weights = X[:24], np.c_[y + 2, y**2][:24], np.arange(24) % 4
+    options = {"kernel": "rbf", "fit_intercept": fit_intercept}
+    search = lt.KernelRidgeCV(ALPHAS[:3], cv=cv, **options).fit(rows, Y, weights)
+    for alpha, score in zip(ALPHAS[:3], search.cv_results_["mean_test_score"], strict=True):
+        ridge = lt.KernelRidge(alpha, **options)
+        left_out = [
+            ridge.fit(rows, Y, weights * (np.arange(24) != i)).predict(rows)[i] for i in range(24)
+        ]
+        assert score == pytest.approx(r2_score(Y, left_out, sample_weight=weights))
+
+
+def test_a_scorer_of_ones_own_and_no_refit():
+    def worst_error(estimator, rows, targets):
+        return -np.abs(estimator.predict(rows) - targets).max()
+
+    search = lt.KernelRidgeCV(ALPHAS, cv=3, scoring="neg_max_error").fit(X, y)
+    expected = search.cv_results_["mean_test_score"]
+    search.set_params(scoring=worst_error, refit=False).fit(X, y)
+    assert_allclose(search.cv_results_["mean_test_score"], expected)
+    assert not hasattr(search, "predict")
+    assert not hasattr(search, "best_estimator_")
+
+
+def test_column_names_and_progress(capsys):
+    frame = pd.DataFrame(X, columns=list("abc"))
+    search = lt.KernelRidgeCV(gammas=[0.1, 1], cv=3, progress=True).fit(frame, y)
+    assert "6/6" in capsys.readouterr().err
+    assert_array_equal(search.feature_names_in_, list("abc"))
+    with pytest.raises(ValueError, match="feature names"):
+        search.predict(frame[list("cba")])
+
+
+def test_tasks_go_to_the_active_joblib_backend():
+    submitted = []
+
+    class Recording(joblib.parallel.ThreadingBackend):
+        def submit(self, function, callback=None):
+            submitted.append(len(function))
+            return super().submit(function, callback)
+
+    search = lt.KernelRidgeCV(gammas=[0.1, 1], cv=3)
+    expected = search.fit(X, y).cv_results_["mean_test_score"]
+    with joblib.parallel_config(Recording(), n_jobs=2):
+        assert_allclose(search.fit(X, y).cv_results_["mean_test_score"], expected)
+    assert sum(submitted) == 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"alphas": []}, "alphas is empty"),
+        ({"alphas": [1, 0]}, "alphas must be a finite number above 0"),
+        ({"gammas": ["wide"]}, "gammas"),
+        ({"scoring": ["r2", "neg_max_error"]}, "one name"),
+        ({"scoring": lambda model, rows, y: model.predict(rows[:2])}, "only on the X"),
+        ({"scoring": lambda model, rows, y: np.nan}, "NaN"),
+        ({"cv": []}, "no splits"),
+        ({"cv": [([0, 1], [99])]}, "indices of the 70 rows"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        lt.KernelRidgeCV(**options).fit(X, y)
