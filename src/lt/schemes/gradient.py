@@ -22,8 +22,8 @@ from ..kernels import Kernel, Precomputed
 from ..model import Convergence, Model
 from ..solvers.conjugate_gradients import conjugate_gradients
 from ..solvers.control import Control
+from ._greedy_basis import GreedyBasis
 from ._sample import Sample
-from ._span import Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ def learn_gradient(
     )
     sample = _checked_sample(X, y, kernel, sample_weight)
     with threadpool_limits(control.threads, user_api="blas"):
-        span = Span.greedy(sample.gram.block(threads=control.threads), tol=1e-14)
+        basis = GreedyBasis.of(sample.gram.block(threads=control.threads), tol=1e-14)
         points = sample.X.toarray() if is_sparse(sample.X) else sample.X
         points = points - points.mean(axis=0)
         # Every coefficient is a combination of differences, so their span is all that matters.
@@ -129,18 +129,18 @@ def learn_gradient(
             axes, triangle = linalg.qr(points.T, mode="economic", overwrite_a=True)
             points = triangle.T
         pairs = _Pairs(points, sample.weights / sample.weights.sum(), bandwidth)
-        coordinates, convergence = _solve(pairs, sample.y.ravel(), span.basis, lam, control)
+        coordinates, convergence = _solve(pairs, sample.y.ravel(), basis.values, lam, control)
         coordinates = coordinates if axes is None else coordinates @ axes.T
-        coef = span.coefficients(coordinates)
+        coef = basis.coefficients(coordinates)
 
     norms = np.linalg.norm(coordinates, axis=0)
     norm = float(np.linalg.norm(norms))
     model = Model(
-        centers=sample.X[span.pivots],
+        centers=sample.X[basis.pivots],
         coef=coef,
         offset=np.zeros(len(norms)),
         norm=norm,
-        support=sample.kept[span.pivots],
+        support=sample.kept[basis.pivots],
         kernel=kernel,
         loss=None,
         lam=lam,

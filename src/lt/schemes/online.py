@@ -78,7 +78,7 @@ def online_fit(
         Whether an unpenalised b takes the same steps. If not, it stays as in `warm_start`.
     budget : int, optional
         The most centres that the model may have. Whenever there are about twice as many, and at
-        the end, f is projected onto the span of `budget` well-spread ones. The linear kernel
+        the end, f is projected onto the span of the `budget` that matter most. The linear kernel
         needs none: it keeps one centre a target.
     warm_start : Model, optional
         The model to go on from, with t counting on from the rows that it has seen. It may come
@@ -214,13 +214,20 @@ class _Expansion:
         return support.copy() if indexed else self.pool[self.active], self.coef, support
 
     def _project(self) -> None:
-        from ._span import Span  # here, because it brings in SciPy
+        from ._greedy_basis import GreedyBasis  # here, because it brings in SciPy
 
         # One thread, so that our pool does not compete with LAPACK's spinning one.
         K = self.gram.block(self.active, self.active, threads=1)
-        span = Span.greedy(K, tol=1e-10, most=self.budget)
-        coordinates = span.basis.T @ self.coef
-        self.active, self.coef = self.active[span.pivots], span.coefficients(coordinates)
+        # By distance alone, outliers would fill the budget; by coefficient times distance, a
+        # region that the stream has only just reached would never get a centre.
+        sizes = np.linalg.norm(self.coef, axis=1, keepdims=True)
+        scales = np.maximum(sizes / (sizes.max() or 1.0), 0.1)
+        K *= scales
+        K *= scales.T
+        basis = GreedyBasis.of(K, tol=1e-12, most=self.budget)
+        coordinates = basis.values.T @ (self.coef / scales)
+        self.active = self.active[basis.pivots]
+        self.coef = basis.coefficients(coordinates) * scales[basis.pivots]
         self.norm_squared = float(np.sum(coordinates**2))
 
 

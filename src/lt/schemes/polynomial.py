@@ -49,7 +49,8 @@ class PolynomialFamily:
             f"A table of {self.dimension:,} monomials",
             "Fit with the family's kernel, which never forms them.",
         )
-        blocks, last = [np.ones((size, 1)), X], np.arange(width)
+        blocks: list[Rows] = [np.ones((size, 1)), X]
+        last = np.arange(width)
         for _ in range(1, self.degree):
             # A monomial is extended only by its last variable or a later one, so none repeats.
             parents = np.repeat(np.arange(len(last)), width - last)
@@ -181,7 +182,7 @@ def _by_ratio(m: int, n_features: int, ratio: float) -> DegreeChoice:
     beyond = 1
     while rows_needed(beyond) <= m:
         beyond *= 2
-    first_too_high = bisect.bisect_right(range(beyond), m, lo=1, key=rows_needed)
+    first_too_high = bisect.bisect_right(range(beyond), float(m), lo=1, key=rows_needed)
     degree = first_too_high - 1
     shortage = (
         f"at {ratio:g} rows for each unit of VC dimension, degree {first_too_high} needs "

@@ -54,12 +54,12 @@ class GaussianSeparator:
         """The weighted error rate, which no rule beats.
 
         Exact for equal covariances or one feature. Otherwise one direction is integrated exactly
-        and the others over 2¹⁶ Sobol points, which is good to about 1e-4.
+        and the others over 2¹⁸ Sobol points, which leaves an error of a few 1e-4 at most.
         """
         means, variances = self._means, self._variances
         log_odds = math.log(self.prior / (1 - self.prior))
         if not self.quadratic.any():
-            means, variances = np.linalg.norm(means, keepdims=True), np.ones(1)
+            means, variances = np.array([np.linalg.norm(means)]), np.ones(1)
         level = log_odds - np.log(variances).sum() / 2
         missed = _chance_below_zero(
             (variances - 1) / 2, means * np.sqrt(variances), level + means @ means / 2
@@ -181,7 +181,7 @@ def _chance_below_zero(squares: Floats, slopes: Floats, level: float) -> float:
 
         # The seed goes by its old name, which every supported SciPy accepts.
         sobol = qmc.Sobol(len(others), bits=52, seed=0)
-        chunks = (ndtri(np.maximum(sobol.random(2**12), 2.0**-54)) for _ in range(16))
+        chunks = (ndtri(np.maximum(sobol.random(2**12), 2.0**-54)) for _ in range(64))
         levels = level + np.concatenate(
             [z**2 @ squares[others] + z @ slopes[others] for z in chunks]
         )
