@@ -54,7 +54,7 @@ class GaussianSeparator:
         """The weighted error rate, which no rule beats.
 
         Exact for equal covariances or one feature. Otherwise one direction is integrated exactly
-        and the others over 2¹⁸ Sobol points, which leaves an error of a few 1e-4 at most.
+        and the others over 2¹⁸ Sobol points, which leaves an error of a few 1e-4.
         """
         means, variances = self._means, self._variances
         log_odds = math.log(self.prior / (1 - self.prior))
