@@ -8,6 +8,7 @@ from sklearn import svm
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -114,15 +115,21 @@ def test_the_counted_rows_alone_give_the_same_fit(kind, seed):
     np.testing.assert_allclose(again.intercept_, fit.intercept_, atol=1e-6)
 
 
-def test_pac_bayes_agrees_with_explicit_weight_vectors():
+@pytest.mark.parametrize(
+    ("kind", "reference"),
+    [
+        (lt.SVC, svm.SVC(kernel="linear", tol=1e-8)),
+        (lt.KernelLogisticRegression, LogisticRegression(tol=1e-10, solver="newton-cholesky")),
+    ],
+)
+def test_pac_bayes_agrees_with_explicit_weight_vectors(kind, reference):
     X, y = blobs(600)
     X[:, 0] += 2 * y
-    svc = lt.SVC(kernel="linear", tol=1e-8)
-    report = certify(svc, "pac_bayes", X, y)
+    report = certify(kind(kernel="linear", tol=1e-8), "pac_bayes", X, y)
     counted, aside = report.bound_rows, others(report.bound_rows, 600)
 
     def direction(rows):
-        fit = svm.SVC(kernel="linear", tol=1e-8).fit(X[rows], y[rows])
+        fit = reference.fit(X[rows], y[rows])
         w = np.append(fit.coef_, fit.intercept_)
         return w / np.linalg.norm(w)
 
@@ -216,6 +223,7 @@ CENTRED = make_pipeline(FunctionTransformer(lambda X: X - X.mean(axis=0)), lt.SV
         (GridSearchCV(lt.SVC(), {"gamma": [1, 2]}), "pac_bayes", {}, "tunes its settings"),
         (lt.SVC(), "compression", {"y": np.arange(200) % 3}, "two classes, but y has 3"),
         (lt.SVC(), "pac_bayes", {"y": np.arange(200) % 3}, "two classes, but y has 3"),
+        (lt.KernelRidgeCV(), "compression", {}, "tunes its settings"),
         (lt.NuSVC(), "compression", {}, "rows that are no support vectors"),
         (svm.SVC(), "compression", {}, "not lt's SVC"),
         (lt.SVR(), "pac_bayes", {}, "margins"),

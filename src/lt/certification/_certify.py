@@ -44,7 +44,8 @@ def certify(
         - "test" counts the errors of a fitted estimator or Model on rows that it has never seen.
         - "compression" counts the support vectors of a two-class `lt.SVC`. For `lt.SVR` it bounds
           the probability of an error above epsilon.
-        - "pac_bayes" uses the margins of a two-class `lt.SVC` or `lt.NuSVC`.
+        - "pac_bayes" uses the margins of a two-class `lt.SVC`, `lt.NuSVC` or
+          `lt.KernelLogisticRegression`.
 
         The last two fit the machine on all rows. They fix a pipeline's earlier steps,
         ``gamma="scale"`` and, for compression, ``class_weight="balanced"`` on rows set aside,

@@ -72,9 +72,9 @@ def fix(estimator: Any, data: Data, shuffle: Shuffle, *, class_weights: bool) ->
     estimator = clone(estimator)
     machine, heads = final_step(estimator), _with_transformers(estimator)
     settings = machine.get_params(deep=False)
-    scaled = _is(settings["gamma"], "scale") and _is(
-        settings["kernel"], "rbf", "poly", "polynomial", "laplacian", "sigmoid"
-    )
+    kernel = settings["kernel"]
+    reads_gamma = isinstance(kernel, str) and kernel not in ("linear", "cosine", "precomputed")
+    scaled = reads_gamma and _is(settings["gamma"], "scale")
     balanced = class_weights and _is(settings.get("class_weight"), "balanced")
     if not (heads or scaled or balanced):
         return Fixed(estimator, machine, data, 0)

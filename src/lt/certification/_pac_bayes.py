@@ -15,6 +15,7 @@ from sklearn.base import clone
 from .._typing import Floats, Indices
 from .._validation import is_sparse
 from ..bounds import normalized_margins, pac_bayes_bound
+from ..estimators.kernel_logistic import KernelLogisticRegression
 from ..estimators.svm_classifiers import SVC, NuSVC
 from ._certificate import CHOSEN_BLIND, Certificate
 from ._data import Data, Shuffle
@@ -23,7 +24,7 @@ from ._fixing import fix, require_definite, require_machine, require_two_classes
 
 def by_pac_bayes(estimator: Any, data: Data, shuffle: Shuffle, delta: float) -> Certificate:
     reason = "its margins in the space of a fixed kernel are not known"
-    require_machine(estimator, "pac_bayes", (SVC, NuSVC), reason)
+    require_machine(estimator, "pac_bayes", (SVC, NuSVC, KernelLogisticRegression), reason)
     require_two_classes(data, "pac_bayes")
     fixed = fix(estimator, data, shuffle, class_weights=False)
     machine, data = fixed.machine, fixed.data
@@ -31,12 +32,12 @@ def by_pac_bayes(estimator: Any, data: Data, shuffle: Shuffle, delta: float) -> 
     require_definite(machine, "pac_bayes")
 
     values, offset = machine.decision_function(data.X), float(machine.intercept_[0])
-    norm = _norm(machine, values[machine.support_])
+    norm = _norm(machine, values[_centers(machine)])
     margins = normalized_margins(
         np.where(data.y == machine.classes_[1], values, -values),
         norm=norm,
         diagonal=machine._kernel.diagonal(data.X),
-        offset=offset,
+        offset=offset if getattr(machine, "fit_intercept", True) else None,
     )
 
     # Rows that name the two labels are set aside too. A third label then counts as an error.
@@ -67,8 +68,15 @@ def by_pac_bayes(estimator: Any, data: Data, shuffle: Shuffle, delta: float) -> 
     )
 
 
+def _centers(machine: Any) -> Indices:
+    """Which training rows have a coefficient."""
+    if hasattr(machine, "support_"):
+        return machine.support_
+    return np.arange(machine.dual_coef_.shape[1])
+
+
 def _inner(machine: Any, at_support: Floats) -> float:
-    """⟨f, g⟩ for the machine's f, from the values of g at its support vectors."""
+    """⟨f, g⟩ for the machine's f, from the values of g at its centres."""
     coef = machine.dual_coef_
     return float((coef.toarray() if is_sparse(coef) else coef)[0] @ at_support)
 
@@ -81,13 +89,14 @@ def _prior_cosine(
     machine: Any, values: Floats, length: float, data: Data, rows: Indices
 ) -> float | None:
     """Between the machine and one fitted on `rows` alone; None if there is no such direction."""
-    prior = clone(machine).set_params(probability=False, verbose=False)
+    prior = clone(machine)
+    prior.set_params(**dict.fromkeys(prior.get_params().keys() & {"probability", "verbose"}, False))
     try:
         with warnings.catch_warnings(action="ignore"):  # a poor prior only loosens the bound
             data.fit(prior, rows)
     except ValueError:  # such as a nu that these rows make infeasible
         return None
-    support, offset = rows[prior.support_], float(prior.intercept_[0])
+    support, offset = rows[_centers(prior)], float(prior.intercept_[0])
     if not len(support):
         return None
     own = prior.decision_function(data.inputs(support, prior, rows))
