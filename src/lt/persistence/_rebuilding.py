@@ -1,0 +1,71 @@
+"""From a description back to the object, which is checked before it is handed out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._classes import find_class
+from ._estimators import restore_state
+from ._shapes import check_record, require
+
+ArrayReader = Callable[[str, np.dtype[Any], tuple[int, ...]], NDArray[Any]]
+
+
+def rebuild(description: Any, read: ArrayReader) -> Any:
+    """`read` gives the array of a name, which must have this dtype and shape."""
+
+    def inner(part: Any) -> Any:
+        return rebuild(part, read)
+
+    def named(parts: dict[str, Any]) -> dict[str, Any]:
+        return {name: inner(part) for name, part in parts.items()}
+
+    match description:
+        case None | bool() | int() | float() | str():
+            return description
+        case list():
+            return [inner(item) for item in description]
+        case {"type": "float", "value": "nan" | "inf" | "-inf" as value}:
+            return float(value)
+        case {"type": "tuple", "items": list(items)}:
+            return tuple(inner(items))
+        case {"type": "dict", "items": list(pairs)}:
+            return dict(inner(pairs))
+        case {"type": "array", "name": str(name), "dtype": str(dtype), "shape": list(shape)}:
+            return read(name, np.dtype(dtype), tuple(shape))
+        case {"type": "objects", "shape": list(shape), "items": list(items)}:
+            return np.fromiter(inner(items), object).reshape(shape)
+        case {"type": "masked", "data": data, "mask": mask}:
+            return np.ma.MaskedArray(inner(data), inner(mask))
+        case {"type": "csr_array" | "csr_matrix" as kind, "shape": [int(height), int(width)]}:
+            parts = (inner(description[part]) for part in ("data", "indices", "indptr"))
+            return _csr(kind, (height, width), *parts)
+        case {"type": "record", "class": str(name), "fields": dict(fields)}:
+            record = find_class("record", name)(**named(fields))
+            check_record(record)
+            return record
+        case {"type": "estimator", "class": str(name), "parameters": dict(), "state": dict(state)}:
+            # Parameters that a later release adds take their defaults.
+            estimator = find_class("estimator", name)(**named(description["parameters"]))
+            restore_state(estimator, named(state))
+            return estimator
+    raise ValueError(f"its header has the unknown entry {str(description)[:80]}")
+
+
+def _csr(kind: str, shape: tuple[int, int], *parts: NDArray[Any]) -> Any:
+    from scipy import sparse
+
+    # SciPy's own routines trust these arrays.
+    data, indices, starts = parts
+    require(
+        indices.dtype.kind == starts.dtype.kind == "i"
+        and starts.shape == (shape[0] + 1,)
+        and data.shape == indices.shape == (starts[-1],)
+        and starts[0] == 0
+        and np.all(starts[:-1] <= starts[1:])
+        and np.all((indices >= 0) & (indices < shape[1])),
+        "the arrays of a sparse matrix do not fit together",
+    )
+    return (sparse.csr_array if kind == "csr_array" else sparse.csr_matrix)(parts, shape=shape)

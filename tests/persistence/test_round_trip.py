@@ -1,0 +1,120 @@
+"""What is saved comes back the same, from this release and from the first."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fixtures.make_version_1 import answers, cases, estimator_classes
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from support import blobs
+
+import lt
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "version_1"
+OLD_FILES = sorted(path.stem for path in FIXTURES.glob("*.npz") if path.stem != "expected")
+X, y = blobs()
+
+
+def round_trip(model):
+    stream = io.BytesIO()
+    lt.save(model, stream)
+    return lt.load(io.BytesIO(stream.getvalue()))
+
+
+def assert_same(a, b):
+    if isinstance(b, np.generic):
+        b = b.item()
+    assert type(a) is type(b)
+    if sparse.issparse(a):
+        assert_same(a.toarray(), b.toarray())
+    elif isinstance(a, np.ndarray):
+        np.testing.assert_array_equal(a, b, strict=True)
+    elif isinstance(a, dict):
+        assert a.keys() == b.keys()
+        for key in a:
+            assert_same(a[key], b[key])
+    elif hasattr(a, "__dict__"):
+        assert_same(vars(a), vars(b))
+    else:
+        np.testing.assert_equal(a, b)
+
+
+def test_every_model_and_estimator_keeps_its_state_and_its_answers():
+    for name, model, rows in cases():
+        loaded = round_trip(model)
+        np.testing.assert_equal(answers(loaded, rows), answers(model, rows), err_msg=name)
+        assert_same(loaded, model)
+
+
+@pytest.mark.parametrize("name", OLD_FILES)
+def test_files_of_version_1_give_their_recorded_answers(name):
+    model = lt.load(FIXTURES / f"{name}.npz")
+    assert type(model).__name__ == name.partition("-")[0]
+    with np.load(FIXTURES / "expected.npz") as stored:
+        expected = {key.split(".")[1]: stored[key] for key in stored if key.split(".")[0] == name}
+    found = answers(model, expected.pop("rows"))
+    assert "predict" in expected
+    for method, values in expected.items():
+        if values.dtype.kind == "f":
+            np.testing.assert_allclose(found[method], values, rtol=1e-9, atol=1e-10)
+        else:
+            np.testing.assert_array_equal(found[method], values)
+
+
+def test_every_estimator_has_a_fixture():
+    assert {"Model", *(kind.__name__ for kind in estimator_classes())} <= set(OLD_FILES)
+
+
+@pytest.mark.parametrize("kind", estimator_classes())
+def test_an_unfitted_estimator_comes_back_unfitted(kind):
+    loaded = round_trip(kind())
+    assert loaded.get_params() == kind().get_params()
+    with pytest.raises(NotFittedError):
+        loaded.predict(X)
+
+
+@pytest.mark.parametrize(
+    "loss", [lt.losses.Hinge(1.5), lt.losses.SquareMargin(), lt.losses.Logistic(), None]
+)
+def test_losses_come_back_equal(loss):
+    model = lt.fit(X, y, loss=lt.losses.Hinge(), kernel=lt.kernels.Gaussian(np.inf), lam=0.1)
+    assert_same(round_trip(lt.Model(**{**vars(model), "loss": loss})).loss, loss)
+
+
+def test_column_names_and_odd_settings_survive():
+    frame, labels = pd.DataFrame(X, columns=["α", "b", "c"]), pd.Series(y).map({0: "né", 1: "oui"})
+    svc = lt.SVC(C=np.float32(2), class_weight={"né": 2}, warm_start=True).fit(frame, labels)
+    loaded = round_trip(svc)
+    assert_same(loaded, svc)
+    with pytest.raises(ValueError, match="feature names"):
+        loaded.predict(frame[["b", "c", "α"]])
+    assert_same(loaded.fit(frame, labels), svc.fit(frame, labels))
+
+
+def test_a_search_without_a_refit_keeps_its_results():
+    search = lt.KernelRidgeCV(gammas=["scale", 0.1], refit=False).fit(X, y)
+    assert_same(round_trip(search), search)
+
+
+def test_a_fit_without_support_vectors_survives():
+    svr = lt.SVR(epsilon=10).fit(X, y)
+    assert len(svr.support_) == 0
+    np.testing.assert_array_equal(round_trip(svr).predict(X), svr.predict(X))
+
+
+def test_the_offset_that_compression_chose_survives():
+    svc = lt.certify(lt.SVC(C=0.01, gamma=1), X, y, method="compression").estimator
+    np.testing.assert_array_equal(round_trip(svc).decision_function(X), svc.decision_function(X))
+
+
+def test_a_model_loads_without_scikit_learn_or_scipy():
+    code = (
+        "import sys, lt; lt.load(sys.argv[1]).predict([[0, 0, 0]]); "
+        "assert not {'sklearn', 'scipy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, FIXTURES / "Model.npz"], check=True)
