@@ -106,7 +106,7 @@ class Model:
             raise AttributeError("Only a model with the linear kernel has weights.")
         return np.asarray(self.centers.T @ self.coef)
 
-    @property
+    @cached_property  # unlike a property, it lets a subclass have a field of this name
     def margin(self) -> float:
         """``1 / norm``: how far decision values of ±1 lie from the boundary, in the kernel's space.
 
