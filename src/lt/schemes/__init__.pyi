@@ -5,9 +5,8 @@ from .confusion import confusion_summary as confusion_summary
 from .covariances import covariance_difference_test as covariance_difference_test
 from .gradient import learn_gradient as learn_gradient
 from .linear_programming import lp_svm as lp_svm
-from .margins import hard_margin as hard_margin
-from .margins import soft_margin as soft_margin
 from .max_entropy import max_entropy_discrimination as max_entropy_discrimination
+from .max_margin import hard_margin as hard_margin
 from .multi_kernel import multi_kernel_fit as multi_kernel_fit
 from .nu import nu_svm as nu_svm
 from .nu import one_class_svm as one_class_svm
@@ -16,6 +15,7 @@ from .polynomial import choose_degree as choose_degree
 from .polynomial import polynomial_family as polynomial_family
 from .regularized import fit as fit
 from .separator import gaussian_separator as gaussian_separator
+from .slacks import soft_margin as soft_margin
 from .subspace import subspace_fit as subspace_fit
 from .unpenalized import erm as erm
 from .vector_valued import vector_valued_fit as vector_valued_fit

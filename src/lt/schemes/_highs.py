@@ -19,7 +19,10 @@ def maximize(
     options = {"presolve": False, "time_limit": control.seconds_left()}
     if control.max_iter is not None:
         options["maxiter"] = min(max(control.max_iter - steps, 0), 2**31 - 1)
-    result = linprog(-gains, method="highs-ds", options=options, **constraints)
+    # Simplex steps grow in number with the constraints, and interior-point steps hardly do.
+    count = sum(len(constraints.get(name, ())) for name in ("b_ub", "b_eq"))
+    method = "highs-ipm" if count > 100 else "highs-ds"
+    result = linprog(-gains, method=method, options=options, **constraints)
     if result.success:
         return result, "converged"
     if result.status != 1:

@@ -104,9 +104,10 @@ class Hull:
         """The best point, and a lower bound on the minimum."""
         best = self._evaluate(weights, guess, 1.0)
         planes, curvature, idle = [best.plane], None, 0
-        lower = max(best.plane.min(), 0.0)
+        lower = max(float(best.plane.min()), 0.0)
+        sizes = np.array([kernel._diagonal(self.sample.X).mean() for kernel in self.family])
         while len(planes) < _MOST_FITS and not self.control.limit():
-            excess = _excess(best, lower)
+            excess, before = _excess(best, lower), best.value
             report(self.steps, excess)
             done = excess <= aim or idle >= (3 if excess <= tol else 12)
             if done and not best.rough:
@@ -118,6 +119,10 @@ class Hull:
                 if curvature is None:
                     curvature = self._curvature(best, excess)
                 weights = _next_weights(best, np.array(planes), curvature, excess)
+                # J is steep where a far larger kernel enters, so one leaves only by stages.
+                oversized = best.weights * sizes > 10 * (weights @ sizes)
+                weights = np.maximum(weights, oversized * best.weights / 30)
+                weights /= weights.sum()
                 roughness = 0.0 if excess <= 30 * aim else excess
                 trial = self._evaluate(weights, self.sample.guess(best.model), roughness)
                 planes.append(trial.plane)
@@ -127,7 +132,8 @@ class Hull:
                     near = excess < 0.1 and _excess(trial, trial.plane.min()) < excess / 3
                     best, curvature = trial, _updated(curvature, best, trial) if near else None
             lower = max(lower, _lowest_point(np.array(planes), best.value))
-            idle = idle + 1 if _excess(best, lower) > 0.99 * excess else 0
+            gained = _excess(best, lower) < 0.99 * excess or best.value < (1 - 1e-5) * before
+            idle = 0 if gained else idle + 1
         return best, lower
 
     def _evaluate(self, weights: Floats, guess: Floats | None, roughness: float) -> _Point:

@@ -58,7 +58,7 @@ def lp_svm(
     lam : float
         Positive; the larger, the fewer centres.
     **options
-        `max_iter` (simplex steps), `max_time`, `n_jobs` and `progress`, as in `lt.fit`, and
+        `max_iter` (steps of HiGHS), `max_time`, `n_jobs` and `progress`, as in `lt.fit`, and
         `tol` (default 1e-6), which bounds the duality gap as a share of the objective.
 
     Returns
@@ -91,7 +91,7 @@ def lp_svm(
     return sample.model(
         coef,
         found.offset,
-        norm=math.sqrt(max(coef @ values, 0.0)),
+        norm=math.sqrt(max(float(coef @ values), 0.0)),
         loss=Hinge(),
         lam=lam,
         convergence=Convergence(objective, gap, gap / objective, converged, found.steps),
@@ -132,7 +132,7 @@ def _generate_columns(
             # Dividing u by the largest load makes it feasible for every centre.
             loads = y * training_values(sample, y * result.x, control.threads) / (lam * size)
             value = -result.fun / size
-            found.lower = max(found.lower, value / max(loads.max(), 1))
+            found.lower = max(found.lower, value / max(float(loads.max()), 1))
             found.violation = 1 - found.lower / value if value > 0 else 0.0
             report(found.steps, found.violation)
             loads[centers] = 0
@@ -141,9 +141,9 @@ def _generate_columns(
                 return found
             if value < previous * (1 - 1e-9):  # dropping centres only after progress cannot cycle
                 slack = result.ineqlin.residual / limits
-                centers = centers[slack <= 0.05]
+                centers = centers[slack <= 0.01]
             previous = value
-            count = max(_BATCH, np.count_nonzero(found.alpha))
+            count = max(_BATCH, int(np.count_nonzero(found.alpha)))
             centers = np.concatenate([centers, _spread(violated, loads, count)])
 
 

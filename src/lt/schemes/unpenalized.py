@@ -15,6 +15,7 @@ from ..kernels import Kernel, Linear
 from ..losses import ClassifyingLoss, EpsilonInsensitive, Hinge, Loss, Square, SquareMargin
 from ..model import Convergence, Model
 from ..solvers.control import Control
+from ..solvers.data_terms import Envelope, LossTerm
 from ._highs import maximize
 from ._repeated import checked_control, mean_loss, training_values, warn_unconverged
 from ._sample import Sample, check_loss
@@ -22,6 +23,7 @@ from ._span import Span
 
 _LINEAR = Linear()
 _DEFAULT_TOL = 1e-6
+_MOST_ENVELOPES = 30
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,7 @@ def erm(
 
     It is meant for small spaces: affine functions (the default) or, with ``Polynomial(k)``,
     polynomials of degree at most k. A space as large as the sample interpolates it. The hinge
-    and ε-insensitive losses are linear programmes; any other must be smooth.
+    and ε-insensitive losses are linear programmes.
 
     Parameters
     ----------
@@ -92,7 +94,7 @@ def erm(
 
 
 def _has_no_zero(loss: Loss) -> bool:
-    return isinstance(loss, ClassifyingLoss) and 0 < loss.value(30.0) < loss.value(29.0)
+    return isinstance(loss, ClassifyingLoss) and bool(0 < loss.value(30.0) < loss.value(29.0))
 
 
 def _least_error(sample: Sample, loss: Loss) -> float:
@@ -102,8 +104,6 @@ def _least_error(sample: Sample, loss: Loss) -> float:
 
 def erm_sample(sample: Sample, loss: Loss, control: Control, *, offset: bool) -> tuple[Model, str]:
     """`erm` on checked input, with how it ended in place of a warning."""
-    if not (loss.smooth or type(loss) in (Hinge, EpsilonInsensitive)):
-        raise ValueError(f"loss must be smooth, Hinge or EpsilonInsensitive, got {loss!r}.")
     span = Span.of(sample, offset, control)
     assert span is not None
     levels = np.zeros(sample.columns.shape[1])
@@ -157,9 +157,11 @@ def minimize_in_span(
         roots = np.sqrt(shares)
         w = linalg.lstsq(basis * roots[:, None], y * roots, lapack_driver="gelsy")[0]
         return Minimum(w, float(shares @ (y - basis @ w) ** 2), 1, "converged")
-    if loss.smooth:
-        return _descend(basis, y, shares, loss, at_zero, control)
-    return _solve_programme(basis, y, shares, loss, control)
+    if type(loss) is EpsilonInsensitive or (type(loss) is Hinge and loss.q == 1):
+        return _solve_programme(basis, y, shares, loss, control)
+    if not math.isfinite(at_zero):
+        raise ValueError("The loss is not finite at f = 0; rescale y.")
+    return _Descent(basis, LossTerm(loss, y, shares / at_zero), control).minimum(at_zero)
 
 
 def _solve_programme(
@@ -181,56 +183,74 @@ def _solve_programme(
     return Minimum(-unit * result.eqlin.marginals, -unit * result.fun / len(y), result.nit, status)
 
 
-def _descend(
-    basis: Floats, y: Floats, shares: Floats, loss: Loss, at_zero: float, control: Control
-) -> Minimum:
-    """Newton's method in a trust region, in units in which the problem has size 1."""
-    unit = float(np.abs(y).max())
-    shares, steps = shares / at_zero, 0
+@dataclass
+class _Descent:
+    """Newton's method in a trust region, on a term whose value at zero is 1."""
 
-    def value_and_gradient(w: Floats) -> tuple[float, Floats]:
-        f = basis @ (unit * w)
-        return shares @ loss(y, f), unit * ((shares * loss.gradient(y, f)) @ basis)
+    basis: Floats
+    term: LossTerm
+    control: Control
+    steps: int = 0
 
-    def hessian(w: Floats) -> Floats:
-        return unit**2 * (basis.T * (shares * loss.hessian(y, basis @ (unit * w)))) @ basis
+    def minimum(self, at_zero: float) -> Minimum:
+        term, loss, y = self.term, self.term.loss, self.term.y
+        w, lower = np.zeros(self.basis.shape[1]), 0.0
+        if loss.smooth:
+            w = self._minimize(term, w)
+            f = self.basis @ w
+            lower = self._bound(loss.gradient(y, f), loss.hessian(y, f))
 
-    def count_step(w: Floats) -> None:
-        nonlocal steps
-        steps += 1
-        if control.limit_reached(steps):
-            raise StopIteration
+        # Corners defeat the method, so it goes on with ever stiffer envelopes of the loss.
+        envelope = Envelope(term, np.zeros_like(y), at_zero / np.mean(y**2))
+        aim = min(self.control.tol or 1, _DEFAULT_TOL / 100)
+        for _ in range(_MOST_ENVELOPES):
+            if term.value(self.basis @ w) - lower <= aim or self.control.limit_reached(self.steps):
+                break
+            w = self._minimize(envelope, w)
+            f = self.basis @ w
+            slopes = envelope.slopes_at(f)
+            freedom = envelope.curvature(f).diagonal / term.costs
+            lower = max(lower, self._bound(slopes, freedom))
+            stiffness = min(4 * envelope.stiffness, 1e6 * at_zero / np.mean(y**2))
+            envelope = Envelope(term, slopes, stiffness)
+        status = self.control.limit_reached(self.steps) or "converged"
+        return Minimum(w, at_zero * lower, self.steps, status)
 
-    w = np.zeros(basis.shape[1])
-    if not control.limit_reached(0):
-        w = optimize.minimize(
-            value_and_gradient,
-            w,
+    def _minimize(self, term: LossTerm | Envelope, start: Floats) -> Floats:
+        if self.control.limit_reached(self.steps):
+            return start
+        unit = float(np.abs(self.term.y).max())
+        basis = unit * self.basis
+
+        def count_step(w: Floats) -> None:
+            self.steps += 1
+            if self.control.limit_reached(self.steps):
+                raise StopIteration
+
+        result = optimize.minimize(
+            lambda w: (term.value(basis @ w), term.gradient(basis @ w) @ basis),
+            start / unit,
             jac=True,
-            hess=hessian,
-            method="trust-ncg",
+            hess=lambda w: (basis.T * term.curvature(basis @ w).diagonal) @ basis,
+            method="trust-exact",
             callback=count_step,
-            options={"gtol": 1e-11, "maxiter": 1000, "max_trust_radius": 1e8},
-        ).x
-    f = basis @ (unit * w)
-    slopes = loss.gradient(y, f)
-    # Newton's own correction is the tighter; one in proportion to the slopes keeps their signs.
-    lower = at_zero * max(
-        _dual_bound(basis, y, shares, loss, slopes, freedom)
-        for freedom in (loss.hessian(y, f), np.abs(slopes))
-    )
-    return Minimum(unit * w, lower, steps, control.limit_reached(steps) or "converged")
+            options={"gtol": 1e-11, "maxiter": 100, "max_trust_radius": 1e8},
+        )
+        return unit * result.x
 
-
-def _dual_bound(
-    basis: Floats, y: Floats, shares: Floats, loss: Loss, slopes: Floats, freedom: Floats
-) -> float:
-    """Fenchel's bound, once each slope has moved by its `freedom` to be orthogonal to the basis."""
-    gradient = (shares * slopes) @ basis
-    step = linalg.lstsq((basis.T * (shares * freedom)) @ basis, gradient)[0]
-    slopes = slopes - freedom * (basis @ step)
-    if np.abs((shares * slopes) @ basis).max() > 1e-9 * (shares @ np.abs(slopes)):
-        return 0.0
-    if isinstance(loss, ClassifyingLoss):
-        return max(0.0, -float(shares @ loss.conjugate(y * slopes)))
-    return max(0.0, -float(shares @ (loss.conjugate(-slopes) + y * slopes)))
+    def _bound(self, slopes: Floats, freedom: Floats) -> float:
+        """Fenchel's bound, once the slopes have moved, as freely as each may, off the basis."""
+        basis, loss, y, costs = self.basis, self.term.loss, self.term.y, self.term.costs
+        step = linalg.lstsq((basis.T * (costs * freedom)) @ basis, (costs * slopes) @ basis)[0]
+        slopes = slopes - freedom * (basis @ step)
+        if np.abs((costs * slopes) @ basis).max() > 1e-9 * (costs @ np.abs(slopes)):
+            return 0.0
+        # In the loss's own variable, and within the slopes that it has, which rounding may leave.
+        sign = y if isinstance(loss, ClassifyingLoss) else -1
+        with np.errstate(all="ignore"):
+            least, greatest = loss.derivative(np.array([-1e30, 1e30]))
+        own = np.fmin(np.fmax(sign * slopes, least), greatest)
+        if costs @ np.abs(own - sign * slopes) > 1e-9 * (costs @ np.abs(slopes)):
+            return 0.0
+        linear = 0 if isinstance(loss, ClassifyingLoss) else y * own
+        return max(0.0, float(costs @ (linear - loss.conjugate(own))))

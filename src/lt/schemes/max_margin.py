@@ -1,4 +1,4 @@
-"""The classical support vector machines: the maximal margin, and its relaxation by slacks."""
+"""The separator of maximal margin, or the finding that there is none."""
 
 import dataclasses
 import math
@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._typing import Floats
-from .._validation import number
 from ..exceptions import NotSeparableError
 from ..kernels import Kernel, Linear
 from ..losses import Hinge
@@ -17,7 +16,6 @@ from ..solvers.dual import DualSolution, solve_duals
 from ._duals import hinge_problem
 from ._repeated import checked_control, require_definite
 from ._sample import Sample
-from .regularized import fit
 
 _LINEAR = Linear()
 _LARGEST_PROGRAMME = 600  # dimensions of the kernel's space
@@ -25,38 +23,6 @@ _NOT_SEPARABLE = (
     "The data are not separable with this kernel, or only by a margin too small to compute. "
     "Use soft_margin, which allows errors, or a richer kernel on scaled features."
 )
-
-
-def soft_margin(X: Any, y: Any, *, C: float, kernel: Kernel = _LINEAR, **options: Any) -> Model:
-    """Minimise ``‖f‖² + (2C/m) Σ ξ`` subject to ``y·(f(x) + b) ≥ 1 − ξ`` and ``ξ ≥ 0``.
-
-    Parameters
-    ----------
-    X, y
-        As in `lt.fit`; y holds any two labels.
-    C : float
-        Positive. It weighs the *mean* slack, so scikit-learn's C is this one divided by the
-        number of rows m. Infinity gives `hard_margin`.
-    kernel : Kernel, default Linear()
-    **options
-        Those of `lt.fit`, such as `offset`, `sample_weight`, `tol` and `warm_start`.
-
-    Returns
-    -------
-    Model
-        The hinge fit at ``lam = 1 / (2C)``, whose objective is the one above times lam.
-
-    Examples
-    --------
-    >>> import lt
-    >>> lt.schemes.soft_margin([[-1.0], [1.0]], [0, 1], C=0.5).weights
-    array([0.5])
-    """
-    if fixed := sorted({"loss", "lam"} & options.keys()):
-        raise TypeError(f"soft_margin takes no {fixed[0]}: it fits the hinge at lam = 1 / (2C).")
-    if (C := number("C", C, above=0, inf=True)) == math.inf:
-        return hard_margin(X, y, kernel=kernel, **options)
-    return fit(X, y, loss=Hinge(), kernel=kernel, lam=0.5 / C, **options)
 
 
 def hard_margin(
