@@ -30,7 +30,11 @@ def vector_builds() -> dict[str, list[str]]:
     if "x86_64" not in target:
         return {"baseline": []}
     avx2 = ["-mavx2", "-mfma"]
-    return {"baseline": [], "avx2": avx2, "avx512": [*avx2, "-mavx512f", "-mavx512dq", "-mavx512vl"]}
+    return {
+        "baseline": [],
+        "avx2": avx2,
+        "avx512": [*avx2, "-mavx512f", "-mavx512dq", "-mavx512vl"],
+    }
 
 
 class BuildNative(build_ext):
@@ -65,7 +69,9 @@ core = Extension(
     extra_link_args=["-pthread", *EXTRA_FLAGS],
     language="c++",
 )
-cholesky = Extension("lt._ext._cholesky", [str(NATIVE / "_cholesky.pyx")], extra_compile_args=["-g0"])
+cholesky = Extension(
+    "lt._ext._cholesky", [str(NATIVE / "_cholesky.pyx")], extra_compile_args=["-g0"]
+)
 online = Extension(
     "lt._ext._online", [str(NATIVE / "_online.pyx")], extra_compile_args=["-O3", "-g0"]
 )

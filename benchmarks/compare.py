@@ -51,7 +51,12 @@ def load(problem: str | Path) -> tuple[dict[str, Any], list[NDArray]]:
     beside = problem.with_suffix(".json")
     settings = json.loads(beside.read_text("utf-8")) if beside.exists() else {}
     default = "SVR" if y.dtype.kind == "f" and (y % 1).any() else "SVC"
-    return {"estimator": default, **settings}, [np.asarray(X, float), y, np.asarray(X_test, float), y_test]
+    return {"estimator": default, **settings}, [
+        np.asarray(X, float),
+        y,
+        np.asarray(X_test, float),
+        y_test,
+    ]
 
 
 def measure(library: str, problem: str | Path) -> Timing | None:
@@ -75,7 +80,12 @@ def measure(library: str, problem: str | Path) -> Timing | None:
     score = estimator.score(X_test, y_test)
     predict = time.perf_counter() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Timing(statistics.median(fits), predict, peak / 2 ** (20 if sys.platform == "darwin" else 10), score)
+    return Timing(
+        statistics.median(fits),
+        predict,
+        peak / 2 ** (20 if sys.platform == "darwin" else 10),
+        score,
+    )
 
 
 def main() -> None:

@@ -32,6 +32,8 @@ def documents(rows: int, words: int, length: int) -> tuple[sparse.csr_array, NDA
     rng = np.random.default_rng(0)
     columns = (words ** rng.random(rows * length)).astype(np.int32) - 1
     positions = np.repeat(np.arange(rows, dtype=np.int32), length), columns
-    X = sparse.csr_array((rng.random(rows * length) * (3 / length) ** 0.5, positions), (rows, words))
+    X = sparse.csr_array(
+        (rng.random(rows * length) * (3 / length) ** 0.5, positions), (rows, words)
+    )
     scores = X @ rng.standard_normal(words)
     return X, (scores > np.median(scores)).astype(int)

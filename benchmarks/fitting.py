@@ -24,7 +24,10 @@ FITS = {
         lt.SubspaceRidge(n_centers=1000, random_state=0),
         regression(100_000, 8),
     ),
-    "svc search": lambda: (lt.SVCCV(Cs=[0.1, 1, 10, 100], gammas=[0.03, 0.3]), two_classes(3000, 8)),
+    "svc search": lambda: (
+        lt.SVCCV(Cs=[0.1, 1, 10, 100], gammas=[0.03, 0.3]),
+        two_classes(3000, 8),
+    ),
     "ridge search": lambda: (lt.KernelRidgeCV(alphas=[0.01, 0.1, 1, 10]), regression(2000, 8)),
 }
 

@@ -15,6 +15,8 @@ from .estimators.subspace import SubspaceRidge as SubspaceRidge
 from .estimators.subspace import SubspaceSVC as SubspaceSVC
 from .estimators.svm_classifiers import SVC as SVC
 from .estimators.svm_classifiers import NuSVC as NuSVC
+from .estimators.svm_cv import SVCCV as SVCCV
+from .estimators.svm_cv import SVRCV as SVRCV
 from .estimators.svm_outliers import OneClassSVM as OneClassSVM
 from .estimators.svm_regressors import SVR as SVR
 from .estimators.svm_regressors import NuSVR as NuSVR

@@ -105,7 +105,9 @@ def test_hard_corners_hold_what_they_report(sigma, lam, tol):
 def test_any_memory_budget_reaches_the_optimum(depth, cache_size):
     X, y = problem(Hinge(), 1600, depth)
     kernel = Gaussian(depth**0.5)
-    assert_certified(lt.fit(X, y, loss=Hinge(), kernel=kernel, lam=1e-4, cache_size=cache_size), X, y)
+    assert_certified(
+        lt.fit(X, y, loss=Hinge(), kernel=kernel, lam=1e-4, cache_size=cache_size), X, y
+    )
 
 
 @pytest.mark.parametrize("offset", [True, False])
@@ -114,7 +116,9 @@ def test_any_memory_budget_reaches_the_optimum(depth, cache_size):
 def test_sparse_rows_hold_what_they_report(depth, kernel, offset):
     rng = np.random.default_rng(0)
     columns = rng.zipf(1.3, 1500 * 12) * 7919 % depth
-    X = sparse.csr_array((rng.random(1500 * 12), (np.arange(1500 * 12) // 12, columns)), (1500, depth))
+    X = sparse.csr_array(
+        (rng.random(1500 * 12), (np.arange(1500 * 12) // 12, columns)), (1500, depth)
+    )
     scores = X @ rng.standard_normal(depth) + rng.standard_normal(1500)
     y = np.where(scores > np.median(scores), 1.0, -1.0)
     model = lt.fit(X, y, loss=Hinge(), kernel=kernel, lam=3e-4, offset=offset)

@@ -1,0 +1,111 @@
+import joblib
+import numpy as np
+import pytest
+from distributed import Client, get_task_stream
+from scipy import sparse
+from sklearn import svm
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import lt
+from support import blobs, wave
+
+CS, GAMMAS = [10, 0.1, 1], [0.05, "scale"]
+
+
+def assert_same_search(ours, peer, X, y, atol=1e-4, **options):
+    grid = {"C": ours.Cs, "gamma": ours.gammas}
+    expected = GridSearchCV(peer, grid, cv=ours.cv, scoring=ours.scoring).fit(X, y, **options)
+    ours.fit(X, y, **options)
+    assert ours.cv_results_.keys() == expected.cv_results_.keys()
+    assert ours.cv_results_["params"] == expected.cv_results_["params"]
+    for split in range(expected.n_splits_):
+        name = f"split{split}_test_score"
+        np.testing.assert_allclose(ours.cv_results_[name], expected.cv_results_[name], atol=atol)
+    assert ours.best_params_ == expected.best_params_
+    assert ours.score(X, y) == pytest.approx(expected.score(X, y), abs=atol)
+
+
+@pytest.mark.parametrize(
+    ("classes", "scoring", "options"),
+    [
+        (2, None, {}),
+        (2, "roc_auc", {"kernel": "linear"}),
+        (4, "f1_macro", {"class_weight": {"a": 2.3}}),
+        (3, None, {"kernel": "poly", "degree": 2, "coef0": 1}),
+    ],
+)
+def test_classification_scores_are_those_of_a_grid_search(classes, scoring, options):
+    X, y = blobs(151, k=classes)
+    ours = lt.SVCCV(CS, gammas=GAMMAS, cv=3, scoring=scoring, tol=1e-6, **options)
+    assert_same_search(ours, svm.SVC(tol=1e-6, **options), X, np.array(list("abcd"))[y])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize(
+    "shape", [(120, 3), (1200, 3), (150, 300)], ids=["small", "large", "stored"]
+)
+def test_regression_scores_are_those_of_a_grid_search(shape, form):
+    X, y = wave(*shape)
+    ours = lt.SVRCV(CS, gammas=[0.3 / shape[1], 1 / shape[1]], cv=3, epsilon=0.2, tol=1e-5)
+    assert_same_search(ours, svm.SVR(epsilon=0.2, tol=1e-5), form(X), y)
+
+
+def test_weights_groups_and_a_precomputed_kernel():
+    X, y = wave(90)
+    options = {"sample_weight": 1.0 + np.arange(90) % 3, "groups": np.arange(90) // 7}
+    ours = lt.SVRCV(CS, kernel="precomputed", cv=GroupKFold(3), tol=1e-6)
+    peer = svm.SVR(kernel="precomputed", tol=1e-6)
+    assert_same_search(ours, peer, lt.kernels.Gaussian(2.0)(X), y, **options)
+
+
+def test_class_weights_are_balanced_within_each_split():
+    X, y = blobs(151, k=4)
+    ours = lt.SVCCV(CS, gammas=GAMMAS, cv=3, class_weight="balanced")
+    assert_same_search(ours, lt.SVC(class_weight="balanced"), X, np.minimum(y, 2))
+
+
+def test_several_targets():
+    X, y = wave(90)
+    assert_same_search(lt.SVRCV(CS, cv=3), lt.SVR(), X, np.column_stack([y, y**2]))
+
+
+def test_progress_counts_the_fits(capsys):
+    lt.SVCCV(CS, gammas=GAMMAS, cv=2, progress=True).fit(*blobs())
+    assert "12/12" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"Cs": []}, "Cs"),
+        ({"Cs": [1, 0]}, "Cs"),
+        ({"gammas": ["wide"]}, "gammas"),
+        ({"tol": 0}, "tol"),
+    ],
+)
+def test_bad_input_names_its_cause(options, message):
+    with pytest.raises(ValueError, match=message):
+        lt.SVCCV(**options).fit(*blobs())
+
+
+def test_searches_spread_over_dask_workers():
+    X, y = wave(90)
+    searches = [
+        (lt.SVCCV(CS, gammas=GAMMAS, cv=3), y > 0),
+        (lt.SVRCV(CS, gammas=GAMMAS, cv=3), y),
+        (lt.KernelRidgeCV(CS, gammas=GAMMAS, cv=3), y),
+    ]
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with Client(n_workers=2, **options):
+        for search, target in searches:
+            alone = search.fit(X, target).cv_results_["mean_test_score"]
+            with joblib.parallel_config(backend="dask"), get_task_stream() as stream:
+                spread = search.fit(X, target).cv_results_["mean_test_score"]
+            assert stream.data
+            np.testing.assert_allclose(spread, alone, atol=1e-8)
+
+
+@parametrize_with_checks([lt.SVCCV([1, 10], cv=2), lt.SVRCV([1, 10], cv=2)])
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
