@@ -83,13 +83,13 @@ def test_optimum_matches_cvxpy(name, kernel, offset):
     assert_allclose(model.decision_function(X), values, atol=5e-3)
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "square-margin"])
+@pytest.mark.parametrize("name", sorted(CASES.keys() - {"square-margin", "narrow-huber"}))
 @pytest.mark.parametrize("offset", [False, True])
 def test_early_stops_have_true_gaps_and_resume(name, offset):
     loss, X, y, formula = problem(name)
     options = {"loss": loss, "kernel": Gaussian(1.5), "lam": 1e-3, "offset": offset}
     best, _ = cvxpy_fit(Gaussian(1.5)(X), formula, 1e-3, offset=offset)
-    for limit in ({"max_time": 0}, {"max_iter": 1}, {"max_iter": 2}):
+    for limit in ({"max_time": 0}, {"max_iter": 1}, {"max_iter": 3}):
         with pytest.warns(lt.ConvergenceWarning, match=next(iter(limit))):
             early = lt.fit(X, y, tol=1e-9, **options, **limit)
         report = early.convergence

@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 from .._gram import Gram, require_finite
 from .._resources import thread_count
 from .._typing import Floats, Rows
-from .._validation import is_sparse, number
+from .._validation import is_sparse, number, refuse_masked
 from ..kernels import Custom, Kernel, Linear, Precomputed
 from ._common import is_precomputed, query_rows, resolve_gamma, resolve_kernel
 from ._svm_base import require_y
@@ -113,15 +113,14 @@ class KernelExpansion(BaseEstimator):
         require_y(self, y)
         if isinstance(self.kernel, Kernel) and not isinstance(self.kernel, Precomputed):
             rows = self.kernel._rows("X", X)  # which need not be numbers
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
             validate_data(
                 self, X if rows.ndim == 2 else rows, skip_check_array=True, ensure_2d=False
             )
             if rows.ndim == 2:
                 self.n_features_in_ = rows.shape[1]
             return rows
-        if np.ma.is_masked(X):
-            raise ValueError("X has masked values; impute or drop them first.")
+        refuse_masked("X", X)
         X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
         if is_precomputed(self.kernel):
             return Precomputed()._rows("X", X.toarray() if is_sparse(X) else X)

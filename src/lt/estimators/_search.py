@@ -178,7 +178,7 @@ class BaseSearch(ABC):
     def _checked(
         self, reader: Any, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Rows, NDArray[Any], Floats]:
-        """Rows, targets or labels, and weights. `reader` is an estimator to note the features on."""
+        """Rows, targets or labels, and weights. The features are noted on `reader`."""
 
     @abstractmethod
     def _search(

@@ -13,11 +13,11 @@ from .._resources import require_memory
 from .._typing import Floats, Indices
 from .._validation import as_weights, number
 from ..losses import Logistic
-from ..model import Convergence
 from ..solvers.control import Control
 from ..solvers.data_terms import DataTerm, LossTerm, SoftmaxTerm
 from ..solvers.kernel_system import KernelSystem
 from ..solvers.newton import solve_newton
+from ..solvers.solution import joint_convergence
 from ._common import ConvergenceWarning, all_or_nothing
 from ._expansion import KernelExpansion, kernel_recipe
 from ._svm_base import require_flags
@@ -148,17 +148,15 @@ class KernelLogisticRegression(ClassifierMixin, KernelExpansion):
         solution = solve_newton(
             KernelSystem(gram, control),
             _log_loss(labels.codes[kept], C * labels.weights[kept], outputs),
-            coef[:, kept],
+            coef[:, kept].T,
             offset=self.fit_intercept,
         )
         coef[:] = 0
-        coef[:, kept] = solution.coef
+        coef[:, kept] = solution.coef.T
 
         self.classes_, self.dual_coef_, self.n_iter_ = labels.classes, coef, solution.iterations
         self.intercept_ = solution.offsets - (solution.offsets.mean() if outputs > 1 else 0)
-        self.convergence_ = Convergence(
-            solution.objective, solution.gap, solution.violation, solution.converged, self.n_iter_
-        )
+        self.convergence_ = joint_convergence([solution])
         self._keep_rows(X, coef.T)
         return self
 

@@ -1,6 +1,5 @@
 """Kernel ridge regression with scikit-learn's interface."""
 
-import math
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from .._blockwise import blockwise
 from .._typing import Floats, Rows
 from .._validation import as_targets, as_weights, finite_floats, number
-from ..model import Convergence
 from ..schemes._sample import Sample
 from ..solvers.control import Control
 from ..solvers.kernel_system import KernelSystem
 from ..solvers.least_squares import solve_ridge
+from ..solvers.solution import joint_convergence
 from ._common import ConvergenceWarning, all_or_nothing
 from ._expansion import KernelExpansion, build_kernel, kernel_recipe
 from ._svm_base import require_flags
@@ -123,13 +122,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
 
         self.dual_coef_ = coef.reshape(targets.shape)
         self.intercept_ = float(offsets[0]) if targets.ndim == 1 else offsets
-        self.convergence_ = Convergence(
-            objective=sum(part.objective for part in solutions),
-            duality_gap=sum(part.gap for part in solutions) if sample.gram.definite else math.nan,
-            violation=max(part.violation for part in solutions),
-            converged=all(part.converged for part in solutions),
-            iterations=sum(part.iterations for part in solutions),
-        )
+        self.convergence_ = joint_convergence(solutions, definite=sample.gram.definite)
         self._keep_rows(X, self.dual_coef_)
         return self
 

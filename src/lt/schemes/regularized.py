@@ -9,9 +9,10 @@ from .._typing import Floats
 from .._validation import number
 from ..kernels import Kernel
 from ..losses import ClassifyingLoss, EpsilonInsensitive, Hinge, Loss, Square, SquareMargin
-from ..model import Convergence, Model
+from ..model import Model
 from ..solvers.control import Control
 from ..solvers.dual import solve_duals
+from ..solvers.solution import joint_convergence
 from ._duals import dual_convergence, hinge_problem, tube_problem
 from ._sample import Sample, check_loss
 
@@ -157,13 +158,7 @@ def _fit_least_squares(
         offset=offset,
         start=guess,
     )
-    convergence = Convergence(
-        objective=solution.objective / size,
-        duality_gap=solution.gap / size if sample.gram.definite else math.nan,
-        violation=solution.violation,
-        converged=solution.converged,
-        iterations=solution.iterations,
-    )
+    convergence = joint_convergence([solution], scale=1 / size, definite=sample.gram.definite)
     return sample.model(
         solution.coef,
         solution.offsets,
@@ -186,18 +181,14 @@ def _fit_newton(
     starts = np.zeros_like(sample.columns) if guess is None else guess
     corners = not loss.smooth or (isinstance(loss, Hinge) and loss.q < 1.5)
     solutions = [
-        solve_newton(system, LossTerm(loss, y, costs), start[None], offset=offset, corners=corners)
+        solve_newton(
+            system, LossTerm(loss, y, costs), start[:, None], offset=offset, corners=corners
+        )
         for y, start in zip(sample.columns.T, starts.T, strict=True)
     ]
-    convergence = Convergence(
-        objective=2 * lam * sum(solution.objective for solution in solutions),
-        duality_gap=2 * lam * sum(solution.gap for solution in solutions),
-        violation=max(solution.violation for solution in solutions),
-        converged=all(solution.converged for solution in solutions),
-        iterations=sum(solution.iterations for solution in solutions),
-    )
+    convergence = joint_convergence(solutions, scale=2 * lam)
     return sample.model(
-        np.vstack([solution.coef for solution in solutions]).T,
+        np.hstack([solution.coef for solution in solutions]),
         np.concatenate([solution.offsets for solution in solutions]),
         norm=math.hypot(*(solution.norm for solution in solutions)),
         loss=loss,

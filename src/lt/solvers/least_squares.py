@@ -1,35 +1,17 @@
 """Regularised least squares: ``min Σ weights · (y − f − b)² + ridge · ‖f‖²``."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from .._typing import Floats
 from .conjugate_gradients import relative_residual
 from .kernel_system import KernelSystem
+from .solution import Solution
 
 DEFAULT_TOL = 1e-10
 # Where rounding errors rule out the default, this much is accepted unless a tol was asked for.
 ROUNDING_TOL = 1e-6
-
-
-@dataclass(frozen=True)
-class RidgeSolution:
-    """Scalars are summed over the targets, in the units of the problem above."""
-
-    coef: Floats  # rows × targets
-    offsets: Floats
-    norm: float
-    objective: float
-    gap: float
-    violation: float
-    iterations: int
-    status: str
-
-    @property
-    def converged(self) -> bool:
-        return self.status == "converged"
 
 
 def solve_ridge(
@@ -41,7 +23,7 @@ def solve_ridge(
     offset: bool,
     start: Floats | None = None,
     warn: bool = True,
-) -> RidgeSolution:
+) -> Solution:
     """Solve for `y` of shape (rows, targets). `start` guesses the coefficients."""
     control, scale = system.control, np.sqrt(weights)
     tol = control.tol or DEFAULT_TOL
@@ -85,7 +67,7 @@ def solve_ridge(
         control.warn_unless_converged(status, violation)
     errors = residuals + ridge * u  # S (y − f − b)
     squared_norm = float(np.sum(u * (targets - errors)))
-    return RidgeSolution(
+    return Solution(
         coef=np.ascontiguousarray((u * scale).T),
         offsets=offsets,
         norm=math.sqrt(max(squared_norm, 0)),

@@ -9,7 +9,6 @@ The violation is the larger of the step's greatest change to a value and the rel
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
@@ -19,28 +18,11 @@ from .data_terms import DataTerm, Envelope, LossTerm
 from .dual import DEFAULT_TOL, EXACT_ROWS
 from .kernel_system import KernelSystem
 from .newton_system import Direction, NewtonSystem, inner, offset_inverse
+from .solution import Solution
 
 _EXACT_TOL = 1e-9  # what small problems go on to, so that the path leaves no trace
 _PLAIN_STEPS = 40  # after these, a loss is treated as one with corners
 _PATIENCE = 60  # steps without progress
-
-
-@dataclass(frozen=True)
-class NewtonSolution:
-    """Scalars are in the units of the problem above."""
-
-    coef: Floats  # outputs × rows
-    offsets: Floats
-    norm: float
-    objective: float
-    gap: float
-    violation: float
-    iterations: int
-    status: str
-
-    @property
-    def converged(self) -> bool:
-        return self.status == "converged"
 
 
 def solve_newton(
@@ -51,8 +33,8 @@ def solve_newton(
     offset: bool,
     corners: bool = False,
     warn: bool = True,
-) -> NewtonSolution:
-    """Minimise from the coefficients `start`, of shape (outputs, rows).
+) -> Solution:
+    """Minimise from the coefficients `start`, of shape (rows, outputs).
 
     `corners` says that the loss is known to have a kink or an unbounded curvature.
     """
@@ -66,7 +48,7 @@ def solve_newton(
     aim = min(tol, _EXACT_TOL) if system.size <= EXACT_ROWS else tol
     # A trial step may overflow a loss; the line search then takes a shorter one.
     with control.reporter() as report, np.errstate(over="ignore", invalid="ignore"):
-        state = _Iterate(system, term, start, offset)
+        state = _Iterate(system, term, start.T, offset)
         steps, idle, status = 0, 0, None
         violation = least = lowest = math.inf
         while not (status := control.limit_reached(steps)):
@@ -86,8 +68,15 @@ def solve_newton(
     if warn:
         control.warn_unless_converged(status, violation)
     norm = math.sqrt(max(inner(state.coef, state.values), 0))
-    return NewtonSolution(
-        state.coef, state.offsets[:, 0], norm, state.objective, state.gap, violation, steps, status
+    return Solution(
+        state.coef.T,
+        state.offsets[:, 0],
+        norm,
+        state.objective,
+        state.gap,
+        violation,
+        steps,
+        status,
     )
 
 
