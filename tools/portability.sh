@@ -38,7 +38,7 @@ qemu-x86_64 -cpu Nehalem "${PYTHON:-python3}" -c '
 import lt
 from lt._ext import core
 assert core.runnable_instruction_sets() == ["baseline"]
-X, y = lt.datasets.GaussianClasses().sample(1500, random_state=0)
+X, y = lt.datasets.GaussianClasses([1, 0], [-1, 0]).sample(1500, random_state=0)
 model = lt.fit(X, y, loss=lt.losses.Hinge(), kernel=lt.kernels.Gaussian(2.0), lam=1e-3)
 assert model.convergence.converged and (model.predict(X) == y).mean() > 0.7
 print(model.convergence)'
