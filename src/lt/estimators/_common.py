@@ -1,6 +1,8 @@
 """What all estimators share: kernels from scikit-learn's parameters, input checks, safe fits."""
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -105,13 +107,24 @@ def is_plain_matrix(X: Any) -> bool:
     return plain and X.dtype.kind in "biuf" and X.ndim == 2 and 0 not in X.shape
 
 
+def _unwrapped(X: Any) -> Any:
+    """A list or a small data frame as an array, if it makes one; anything else as it is."""
+    if type(X) is list or (hasattr(X, "columns") and math.prod(getattr(X, "shape", ())) <= 2**16):
+        with contextlib.suppress(TypeError, ValueError):
+            return np.asarray(X)
+    return X
+
+
 def query_rows(estimator: Any, X: Any, kernel_attribute: str = "_kernel") -> Rows:
     """Checked rows to predict on, for a fitted estimator."""
     if not hasattr(estimator, kernel_attribute):
         check_is_fitted(estimator, kernel_attribute)
+    rows = X
     if (width := getattr(estimator, "n_features_in_", None)) is not None:
-        named = hasattr(estimator, "feature_names_in_")
-        if named or not is_plain_matrix(X) or X.shape[1] != width:
+        rows = _unwrapped(X)
+        if not is_plain_matrix(rows) or rows.shape[1] != width:
             refuse_masked("X", X)
-            X = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
-    return getattr(estimator, kernel_attribute)._rows("X", X)
+            rows = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
+        elif hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
+            validate_data(estimator, X, skip_check_array=True, reset=False)  # the names alone
+    return getattr(estimator, kernel_attribute)._rows("X", rows)

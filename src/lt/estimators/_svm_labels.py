@@ -20,6 +20,7 @@ class Labels:
     classes: NDArray[Any]
     class_weights: Floats
     codes: Indices  # by row; meaningless where the weight is zero
+    sample_weights: Floats
     weights: Floats  # by row: its sample weight times its class weight
 
     @classmethod
@@ -43,7 +44,7 @@ class Labels:
         weights = sample_weights if class_weight is None else sample_weights * factors[codes]
         if not present.all():
             codes = (present.cumsum() - 1)[codes]
-        return cls(classes[present], factors[present], codes, weights)
+        return cls(classes[present], factors[present], codes, sample_weights, weights)
 
 
 def _encode(y: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:

@@ -306,15 +306,16 @@ class NuSVC(_OneVsOne):
         self, X: Rows, labels: Labels, members: list[Indices], pairs: list[Pair], control: Control
     ) -> tuple[Gram, _Machines]:
         nu = check_nu(self.nu)
-        units = _pairs.margin_units(members, labels.weights, labels.class_weights, nu)
+        weights = labels.sample_weights
+        errors = _pairs.margin_errors(members, weights, labels.class_weights, nu)
         gram = self._training_gram(X)
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
-        problems = _pairs.margin_problems(gram, members, pairs, labels.weights, units, nu, guess)
-        solutions, margins = solve_margins(problems, control)
+        problems = _pairs.margin_problems(gram, members, pairs, weights, errors, nu, guess)
+        solutions, margins, convergence = solve_margins(problems, control)
         return gram, _Machines(
             [solution.coef / r for solution, r in zip(solutions, margins, strict=True)],
             [middle(solution) / r for solution, r in zip(solutions, margins, strict=True)],
             lambda: [(p.upper - p.lower) / r for p, r in zip(problems, margins, strict=True)],
             [solution.iterations for solution in solutions],
-            dual_convergence(solutions, gram, [len(pair.rows) ** -2 for pair in pairs]),
+            convergence,
         )

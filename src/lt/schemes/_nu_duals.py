@@ -15,8 +15,10 @@ import numpy as np
 from .._gram import Gram
 from .._typing import Floats, Indices
 from .._validation import number
+from ..model import Convergence
 from ..solvers.control import Control
 from ..solvers.dual import DEFAULT_TOL, DualProblem, DualSolution, nearest_feasible, solve_duals
+from ._duals import dual_convergence
 
 
 def check_nu(nu: Any) -> float:
@@ -70,22 +72,24 @@ def half_width(solution: DualSolution) -> float:
 
 def solve_margins(
     problems: Sequence[DualProblem], control: Control
-) -> tuple[list[DualSolution], list[float]]:
+) -> tuple[list[DualSolution], list[float], Convergence]:
     """Solve margin problems until `tol` holds for ``(f + b) / r``; also returns each r.
 
-    Violations are in those units. A margin that cannot be told from zero is replaced by the least
-    that could, and its solution has the status "no margin".
+    The report has violations in those units, and the objective of the mean over rows. A margin
+    that cannot be told from zero is replaced by the least that could.
     """
-    tol = control.tol or DEFAULT_TOL
+    tol, gram = control.tol or DEFAULT_TOL, problems[0].gram
     solutions = solve_duals(problems, control, warn=False)
-    diagonal = np.abs(problems[0].gram.diagonal())
-    roundings = [
-        1e-14 * (float(diagonal[problem.rows].max()) or 1) * math.sqrt(s.coef.dot(s.coef))
-        for problem, s in zip(problems, solutions, strict=True)
-    ]
-    _refine(problems, solutions, roundings, dataclasses.replace(control, tol=tol))
-    margins = []
-    for index, (solution, rounding) in enumerate(zip(solutions, roundings, strict=True)):
+    sizes = np.array([len(problem.linear) for problem in problems])
+    firsts = sizes.cumsum() - sizes
+    diagonal = np.abs(gram.diagonal())[np.concatenate([np.asarray(p.rows) for p in problems])]
+    squares = np.add.reduceat(np.concatenate([s.variables for s in solutions]) ** 2, firsts)
+    largest = np.maximum.reduceat(diagonal, firsts)
+    roundings = (1e-14 * np.where(largest > 0, largest, 1) * np.sqrt(squares)).tolist()
+    _refine(problems, solutions, roundings, control)
+
+    margins, outcomes = [], []
+    for solution, rounding in zip(solutions, roundings, strict=True):
         margin, doubt = half_width(solution), max(solution.violation, 100 * rounding)
         status = solution.status
         if margin <= doubt:
@@ -96,21 +100,24 @@ def solve_margins(
         elif solution.converged:
             status = "imprecise"
         violation = 1.0 if margin == doubt else solution.violation / margin
-        solutions[index] = DualSolution(
-            **vars(solution) | {"violation": violation, "status": status}
-        )
+        outcomes.append((status != "converged", violation, status))
         margins.append(margin)
 
-    worst = max(solutions, key=lambda solution: (not solution.converged, solution.violation))
-    if worst.status == "no margin":
+    failed, violation, status = max(outcomes)
+    if status == "no margin":
         message = (
             "The margin is zero, as far as the solver can tell: the classes overlap too much for "
             "this nu, so the predictions are arbitrary. Raise nu."
         )
         warnings.warn(message, control.warning, stacklevel=4)
     else:
-        control.warn_unless_converged(worst.status, worst.violation)
-    return solutions, margins
+        control.warn_unless_converged(status, violation)
+    report = dual_convergence(solutions, gram, (1 / sizes**2).tolist())
+    return (
+        solutions,
+        margins,
+        dataclasses.replace(report, violation=violation, converged=not failed),
+    )
 
 
 def _refine(

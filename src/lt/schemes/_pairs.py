@@ -95,22 +95,24 @@ def pair_problems(
     ]
 
 
-def margin_units(
+def margin_errors(
     members: Sequence[Indices], weights: Floats, class_weights: Floats, nu: float
 ) -> Floats:
-    """The weight that counts as one row in each pair's ν problem, if `nu` is feasible for all.
+    """How much weight each class may have inside the margin, as pairs × 2; checks `nu`.
 
-    `weights` include `class_weights`. With the harmonic mean of a pair's two as its unit, nu stays
-    the share of margin errors, and the class weights only divide these between the classes.
+    A pair's total is the share `nu` of its sample `weights`. It is divided in inverse proportion
+    to the class weights, as far as each class has the rows: so these can make a nu feasible, but
+    never infeasible.
     """
-    sides = np.array(_tournament(len(members))[:2])
-    weighted = np.array([weights[rows].sum() for rows in members])
-    mean = 2 / (1 / class_weights)[sides].sum(axis=0)
-    totals = (weighted / class_weights)[sides].sum(axis=0)
-    smaller = weighted[sides].min(axis=0) / mean
+    sides = np.column_stack(_tournament(len(members))[:2])
+    sizes = np.array([weights[rows].sum() for rows in members])[sides]
+    shares = class_weights[sides[:, ::-1]] / class_weights[sides].sum(axis=1, keepdims=True)
+    totals = sizes.sum(axis=1)
+    smaller = np.maximum(sizes.min(axis=1), (sizes / shares).min(axis=1) / 2)
     tightest = (smaller / totals).argmin()
     require_feasible(nu, smaller[tightest], totals[tightest])
-    return mean * totals / np.array(list(map(len, members)))[sides].sum(axis=0)
+    errors = nu * totals[:, None] * shares
+    return np.minimum(errors + np.maximum(errors - sizes, 0)[:, ::-1], sizes)
 
 
 def margin_problems(
@@ -118,17 +120,19 @@ def margin_problems(
     members: Sequence[Indices],
     pairs: Sequence[Pair],
     weights: Floats,
-    units: Floats,
+    errors: Floats,
     nu: float,
     guess: Floats | None = None,
 ) -> list[DualProblem]:
     """For each pair, of m rows, the dual of ``½‖f‖² − nu·m·r + Σ limit · (r − y·(f + b))₊``.
 
-    A row's limit is its weight in the pair's `units`.
+    Limits follow `weights`, scaled so that a class's allowance of `errors` comes to ``nu·m / 2``.
     """
     rows, signs, parts = _joined(pairs)
-    sizes = np.array([len(pair.rows) for pair in pairs])
-    unit, half = units.repeat(sizes), (nu / 2 * sizes).repeat(sizes)
+    counts = np.array([(pair.split, len(pair.rows) - pair.split) for pair in pairs])
+    sizes = counts.sum(axis=1)
+    half = (nu / 2 * sizes).repeat(sizes)
+    unit = errors.ravel().repeat(counts.ravel()) / half
     limits = weights[rows] / unit
     if guess is None:
         earlier = np.zeros_like(weights)

@@ -101,19 +101,19 @@ def nu_svm(
     weights, size, guess = sample.weights, len(sample.y), sample.guess(warm_start)
     members = [np.flatnonzero(sample.y == sign) for sign in (-1, 1)]
     pairs = _pairs.class_pairs(members)
-    units = _pairs.margin_units(members, weights, np.ones(2), nu)
+    errors = _pairs.margin_errors(members, weights, np.ones(2), nu)
     problems = _pairs.margin_problems(
-        sample.gram, members, pairs, weights, units, nu, None if guess is None else guess.T
+        sample.gram, members, pairs, weights, errors, nu, None if guess is None else guess.T
     )
     # The solver's f is `size` times this one.
-    (solution,), (margin,) = solve_margins(problems, control)
+    (solution,), (margin,), convergence = solve_margins(problems, control)
     model = sample.model(
         _pairs.pack(pairs, [solution.coef], size) / size,
         middle(solution) / size,
         norm=solution.norm / size,
         loss=None,
         lam=None,
-        convergence=dual_convergence([solution], sample.gram, size**-2),
+        convergence=convergence,
     )
     return MarginModel(**vars(model), margin=margin / size)
 

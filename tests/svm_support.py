@@ -1,0 +1,35 @@
+"""One way to fit and evaluate the five SVM estimators and `lt.fit`, for tests that cover all."""
+
+import numpy as np
+import pytest
+
+import lt
+
+ESTIMATORS = ["SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM"]
+CLASSIFIERS = ["SVC", "NuSVC", "hinge"]
+MACHINES = [*ESTIMATORS, "hinge", "tube"]
+
+every_estimator = pytest.mark.parametrize("name", ESTIMATORS)
+every_classifier = pytest.mark.parametrize("name", CLASSIFIERS)
+every_machine = pytest.mark.parametrize("name", MACHINES)
+
+
+def fit(name, X, y, sample_weight=None, *, gamma=0.5, **options):
+    """An estimator, or a Model of `lt.fit`; the kernel is Gaussian unless given."""
+    if name in ESTIMATORS:
+        return getattr(lt, name)(gamma=gamma, **options).fit(X, y, sample_weight=sample_weight)
+    loss = lt.losses.Hinge() if name == "hinge" else lt.losses.EpsilonInsensitive(0.1)
+    options = {"kernel": lt.kernels.Gaussian.from_gamma(gamma), "lam": 0.01, **options}
+    return lt.fit(X, y, loss=loss, sample_weight=sample_weight, **options)
+
+
+def values(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
+
+
+def convergence(model):
+    return model.convergence if isinstance(model, lt.Model) else model.convergence_
+
+
+def assert_same(first, second, X, atol=1e-6):
+    np.testing.assert_allclose(values(first, X), values(second, X), rtol=0, atol=atol)
