@@ -1,0 +1,174 @@
+"""The regularised fit within the span of some centres, for very many rows."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._typing import Indices, Rows
+from .._validation import as_two_classes, number
+from ..kernels import Kernel
+from ..kernels._base import check_kernel
+from ..losses import ClassifyingLoss, Hinge, Loss, Square, SquareMargin
+from ..model import Convergence, Model
+from ..solvers.control import Control
+from ..solvers.subspace.basis import Span
+from ..solvers.subspace.newton import SubspaceSolution, SubspaceSolver
+from ..solvers.subspace.rows import Table
+from ._centers import choose_centers
+from ._table import checked_table, class_totals, one_against_rest, total_weight
+
+
+def subspace_fit(
+    X: Any,
+    y: Any,
+    *,
+    kernel: Kernel,
+    lam: float,
+    centers: Any = "uniform",
+    n_centers: int = 1000,
+    loss: Loss | None = None,
+    offset: bool = False,
+    sample_weight: Any = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    random_state: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Model:
+    """Minimise ``mean loss(y, f(x) + b) + lam · ‖f‖²`` over ``f = Σ coef[j] · K(centers[j], ·)``.
+
+    Time grows with rows × centres, and memory with centres²: the kernel's values on the rows are
+    never stored. With every row as a centre, the answer is that of `lt.fit`.
+
+    Parameters
+    ----------
+    X : array-like, sparse matrix, memory map or dask array of shape (n_rows, n_features)
+    y : array-like or dask array of shape (n_rows,) or (n_rows, n_targets)
+        Real values, or any two labels for a classifying loss.
+    kernel : Kernel
+        Positive semidefinite, and not precomputed.
+    lam : float
+        Positive.
+    centers : "uniform", "cholesky" or array-like of shape (n_centers, n_features)
+        Rows drawn uniformly; rows spread out by randomly pivoted Cholesky; or any points. A centre
+        that adds nothing to the span of the others, such as a duplicate, is left out of the model.
+    n_centers : int, default 1000
+        The most centres to draw; not used if they are given.
+    loss : Square(), SquareMargin() or Hinge(q=2), default Square()
+    offset : bool, default False
+        Whether to fit an unpenalised b.
+    sample_weight : array-like or dask array of shape (n_rows,), optional
+    tol : float, default 1e-3
+        The limit on the size of a preconditioned gradient, relative to the root of the objective.
+        The objective then exceeds its minimum by a share of about ``tol²``.
+    max_iter : int, optional
+        The most steps of conjugate gradients.
+    max_time : float, optional
+        Seconds after which it stops stepping. Either limit gives a usable model and a warning.
+    random_state : int, Generator or RandomState, optional
+        Draws the centres.
+    n_jobs : int, optional
+        Threads; by default every core that the process may use, or one for each Dask task.
+    progress : bool, default False
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Model
+        Its duality gap bounds the distance from the optimum within the span of its centres.
+
+    Examples
+    --------
+    >>> import lt
+    >>> X, y = [[-1.0], [1.0]], [-1.0, 1.0]
+    >>> model = lt.schemes.subspace_fit(X, y, kernel=lt.kernels.Linear(), lam=1.0, centers=[[2.0]])
+    >>> model.coef.round(6)
+    array([0.25])
+    """
+    loss = Square() if loss is None else loss
+    if not (type(loss) in (Square, SquareMargin) or (type(loss) is Hinge and loss.q == 2)):
+        raise ValueError(f"loss must be Square(), SquareMargin() or Hinge(q=2), got {loss!r}.")
+    lam = number("lam", lam, above=0)
+    control = Control.checked(
+        tol=tol, max_iter=max_iter, max_time=max_time, n_jobs=n_jobs, progress=progress
+    )
+    classify = isinstance(loss, ClassifyingLoss)
+    table, weight = checked_table(
+        X, y, sample_weight, check_kernel(kernel), n_jobs, classify=classify
+    )
+    classes = None
+    if classify:
+        labels, _ = class_totals(table)
+        classes, _ = as_two_classes(labels, len(labels))
+        table = one_against_rest(table, classes, np.ones(2), 1)
+    chosen = choose_centers(table, kernel, centers, n_centers, random_state, control)
+    return fit_tables(
+        [table], chosen, kernel, loss, lam * weight, control, offset=bool(offset), classes=classes
+    )
+
+
+def fit_tables(
+    tables: Iterable[Table],
+    chosen: tuple[Rows, Indices],
+    kernel: Kernel,
+    loss: Loss,
+    ridge: float,
+    control: Control,
+    *,
+    offset: bool,
+    classes: NDArray[Any] | None = None,
+) -> Model:
+    """One model for the targets of all `tables`, which have the same rows and weights.
+
+    `ridge` weighs ‖f‖² against the weighted sum of the losses.
+    """
+    centers, support = chosen
+    span = Span.of(kernel, centers, offset=offset, threads=control.threads)
+    solver = None
+    solutions = []
+    with control.reporter() as report:
+        for table in tables:
+            solver = solver or SubspaceSolver(table, span, ridge, control)
+            solutions.append(solver.solve(table, hinge=isinstance(loss, Hinge), report=report))
+
+    functions = np.vstack([solution.functions for solution in solutions])
+    one_target = len(functions) == 1 and (classes is not None or table.target_shape == ())
+    order, weight = np.argsort(span.kept), total_weight(table)
+    coef, offsets = np.ascontiguousarray(functions.T[order]), functions[:, -1].copy()
+    return Model(
+        centers=span.basis.centers[order],
+        coef=coef[:, 0] if one_target else coef,
+        offset=float(offsets[0]) if one_target else offsets,
+        norm=math.sqrt(sum(solution.squared_norm for solution in solutions)),
+        support=support[span.kept[order]],
+        kernel=kernel,
+        loss=loss,
+        lam=ridge / weight,
+        convergence=_convergence(solutions, weight, control),
+        n_features=table.shape[1] if len(table.shape) == 2 else None,
+        classes=classes,
+    )
+
+
+def _convergence(solutions: list[SubspaceSolution], weight: float, control: Control) -> Convergence:
+    worst = max(solutions, key=lambda solution: solution.violation)
+    if worst.status in ("max_iter", "max_time"):
+        message = (
+            f"Solver terminated early ({worst.status}) at a violation of {worst.violation:.2g}. "
+            "The model is usable; raise the limit for a better one."
+        )
+        warnings.warn(message, control.warning, stacklevel=4)
+    else:
+        control.warn_unless_converged(worst.status, worst.violation)
+    return Convergence(
+        objective=sum(solution.objective for solution in solutions) / weight,
+        duality_gap=sum(solution.gap for solution in solutions) / weight,
+        violation=worst.violation,
+        converged=worst.status == "converged",
+        iterations=sum(solution.iterations for solution in solutions),
+    )

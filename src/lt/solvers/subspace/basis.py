@@ -1,0 +1,138 @@
+"""The functions K(centre, ·) and, with an offset, the constant 1.
+
+A set of functions in their span is an array of shape (targets, centres + 1), with the offsets
+last. Without an offset, the last function of the basis is 0.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dpstrf
+
+from ..._ext import core
+from ..._gram import Gram, require_finite
+from ..._resources import require_memory
+from ..._typing import Floats, Indices, Rows
+from ...kernels import Kernel
+
+# A centre is dropped if the others explain all but this share of its K(t, t).
+_DEPENDENT = 1e-10
+
+
+def _apply(gram: Gram, weights: Floats, threads: int, dtype: DTypeLike) -> Floats:
+    # Scaled, to stay inside float32's range.
+    size = np.abs(weights).max(axis=0) + np.finfo(float).tiny
+    return size * gram.apply(weights / size, threads=threads, dtype=dtype)
+
+
+@dataclass(frozen=True)
+class Basis:
+    kernel: Kernel
+    centers: Rows
+    offset: bool
+
+    def values(self, X: Rows, functions: Floats, threads: int, dtype: DTypeLike) -> Floats:
+        """Of shape (rows, targets)."""
+        coef, offsets = functions[:, :-1].T, functions[:, -1] * self.offset
+        if not coef.any():
+            return np.tile(offsets, (X.shape[0], 1))
+        return _apply(self.kernel._gram(self.centers, X), coef, threads, dtype) + offsets
+
+    def correlate(self, X: Rows, columns: Floats, threads: int, dtype: DTypeLike) -> Floats:
+        """The transpose of `values`, for columns of shape (rows, targets)."""
+        sums = _apply(self.kernel._gram(X, self.centers), columns, threads, dtype)
+        return np.column_stack([sums.T, columns.sum(axis=0) * self.offset])
+
+    def design(self, X: Rows, threads: int, buffer: Floats) -> Floats:
+        """Every function of the basis on a few rows, in the first rows of `buffer`."""
+        design = buffer[: X.shape[0]]
+        core.store(self.kernel._gram(X, self.centers).native, None, None, design[:, :-1], threads)
+        design[:, -1] = self.offset
+        return design
+
+
+@dataclass(frozen=True)
+class Span:
+    """A basis of independent centres, with the factor of their Gram matrix that measures ‖f‖."""
+
+    basis: Basis
+    kept: Indices  # which of the given centres these are
+    lower: Floats  # L with LLᵀ = K(centres, centres), and a last row and column as of the identity
+    mean_square: float  # of the entries of that Gram matrix
+    threads: int
+
+    @classmethod
+    def of(cls, kernel: Kernel, centers: Rows, *, offset: bool, threads: int) -> "Span":
+        count = centers.shape[0]
+        require_memory(40 * count**2, f"A subspace of {count:,} centres", "Use fewer centres.")
+        gram = kernel._gram(centers)
+        require_definite(kernel, gram)
+        matrix = gram.block(threads=threads)
+        require_finite(matrix)
+        mean_square = float(np.einsum("ij,ij->", matrix, matrix)) / count**2
+        sizes = np.sqrt(np.maximum(matrix.diagonal(), 0))
+        sizes[sizes == 0] = 1
+        matrix /= sizes
+        matrix /= sizes[:, None]
+        factor, order, rank, _ = dpstrf(matrix.T, tol=_DEPENDENT, lower=True, overwrite_a=True)
+        # If every K(t, ·) is zero, any one of them will do, and its coefficient stays zero.
+        kept = order[:rank].astype(np.int64) - 1 if rank else np.zeros(1, np.int64)
+        lower = np.eye(len(kept) + 1)
+        triangle = np.tri(rank, dtype=bool)
+        scales = sizes[kept[:rank], None]
+        np.multiply(factor[:rank, :rank], scales, out=lower[:rank, :rank], where=triangle)
+        return cls(Basis(kernel, centers[kept], offset), kept, lower, mean_square, threads)
+
+    @property
+    def size(self) -> int:
+        return len(self.lower)
+
+    def coordinates(self, functions: Floats) -> Floats:
+        """Of f without its offset, in an orthonormal basis of the kernel's space."""
+        coordinates = core.combine_rows(self.lower, functions, self.threads)
+        coordinates[:, -1] = 0
+        return coordinates
+
+    def penalise(self, functions: Floats) -> Floats:
+        """Half the gradient of ‖f‖²."""
+        return core.dot_rows(self.lower, self.coordinates(functions), self.threads)
+
+    def dual_squares(self, gradients: Floats) -> Floats:
+        """The squared norms of gradients with respect to f, in the kernel's space."""
+        whitened = solve_triangular(self.lower, gradients.T, lower=True, check_finite=False)
+        return np.sum(whitened[:-1] ** 2, axis=0)
+
+    @cached_property
+    def inverse_trace(self) -> float:
+        """An estimate of the trace of the inverse Gram matrix: how much it can magnify errors."""
+        probes = np.random.default_rng(0).standard_normal((4, self.size))
+        return float(self.dual_squares(probes).mean())
+
+    @cached_property
+    def gram(self) -> Gram:
+        return self.basis.kernel._gram(self.basis.centers, self.basis.centers)
+
+    def single_error(self, functions: Floats) -> float:
+        """The root mean square error of float32 on the centres; infinite if it is not to be used."""
+        diagonal = self.basis.kernel._diagonal(self.basis.centers)
+        # An unbounded kernel might overflow float32 on some row.
+        bounded = 1e-10 < diagonal.min() == diagonal.max() < 1e10
+        if not (bounded and self.gram.native.single_pays):
+            return np.inf
+        single, double = (
+            _apply(self.gram, functions[:, :-1].T, self.threads, dtype)
+            for dtype in (np.float32, np.float64)
+        )
+        return float(np.sqrt(np.mean((single - double) ** 2)))
+
+
+def require_definite(kernel: Any, gram: Gram) -> None:
+    if not gram.definite:
+        raise ValueError(
+            f"kernel must be positive semidefinite for a subspace fit, but {kernel!r} is not, so "
+            "the objective may have no minimum."
+        )
