@@ -72,6 +72,14 @@ def test_a_huge_C_converges(kernel, n_classes):
     assert model.convergence_.duality_gap <= 1e-3 * model.convergence_.objective
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_separable_classes_with_almost_no_regularisation(n_classes):
+    X, y = blobs(40, 2, n_classes)
+    X += 20 * y[:, None]
+    model = KernelLogisticRegression(C=1e10, kernel="linear", max_iter=100).fit(X, y)
+    assert_allclose(model.predict_proba(X), np.eye(n_classes)[y], atol=1e-8)
+
+
 def test_balanced_weights_equal_repeated_rows():
     X, y = blobs(k=3)
     counts = np.arange(60) % 4 * (y + 1)

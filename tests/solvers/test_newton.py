@@ -143,6 +143,14 @@ def test_a_constant_target_needs_only_the_offset():
     assert_allclose(model.predict(X), 1e3)
 
 
+def test_a_kernel_beyond_float64_gives_a_warning_and_an_honest_report():
+    loss, X, y, _ = problem("logistic", 40)
+    with pytest.warns(lt.ConvergenceWarning):
+        model = lt.fit(X, y, loss=loss, kernel=lt.kernels.Polynomial(40, 10), lam=0.01, max_iter=45)
+    assert np.mean(loss(y, model.decision_function(X))) <= np.log(2) + 1e-9
+    assert model.convergence.duality_gap > 1e-3 * model.convergence.objective
+
+
 def test_progress_shows_the_violation(capsys):
     lt.fit(*blobs(), loss=Logistic(), kernel=Linear(), lam=1e-3, progress=True)
     assert "violation" in capsys.readouterr().err

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import logsumexp, softmax
 
 from .._typing import Floats, Indices
 from ..losses import Loss
@@ -115,13 +115,19 @@ class Envelope:
         return DiagonalCurvature(self.term.costs * self.stiffness * share)
 
 
+def _complements(chances: Floats) -> Floats:
+    """1 − p, as the sum of the other chances where the difference would cancel."""
+    likely = chances > 0.75
+    return np.where(likely, np.sum(chances, axis=0, where=~likely), 1 - chances)
+
+
 class _SoftmaxCurvature:
     """``H = cost · (diag(p) − p pᵀ)``, with ``R = √cost · (diag(√p) − p √pᵀ)``."""
 
     def __init__(self, chances: Floats, costs: Floats) -> None:
         self._chances, self._costs = chances, costs
         self._scale = np.sqrt(costs * chances)
-        self.diagonal = costs * chances * (1 - chances)
+        self.diagonal = costs * chances * _complements(chances)
 
     def root(self, vectors: Floats) -> Floats:
         scaled = self._scale * vectors
@@ -150,8 +156,10 @@ class SoftmaxTerm:
     costs: Floats
 
     def value(self, values: Floats) -> float:
-        own = log_softmax(values, axis=0)[self.labels, np.arange(len(self.labels))]
-        return -float(np.sum(self.costs * own))
+        own = self.labels, np.arange(len(self.labels))
+        rivals = values - values[own]
+        rivals[own] = -np.inf
+        return float(np.sum(self.costs * np.logaddexp(0, logsumexp(rivals, axis=0))))
 
     def gradient(self, values: Floats) -> Floats:
         errors, own = softmax(values, axis=0), (self.labels, np.arange(len(self.labels)))

@@ -14,6 +14,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from .._typing import Floats
+from .control import Control, Report
 from .data_terms import DataTerm, Envelope, LossTerm
 from .dual import DEFAULT_TOL, EXACT_ROWS
 from .kernel_system import KernelSystem
@@ -22,6 +23,7 @@ from .solution import Solution
 
 _EXACT_TOL = 1e-9  # what small problems go on to, so that the path leaves no trace
 _PLAIN_STEPS = 40  # after these, a loss is treated as one with corners
+_ATTEMPTS = 3
 _PATIENCE = 60  # steps without progress
 
 
@@ -45,26 +47,19 @@ def solve_newton(
         )
     control = system.control
     tol = control.tol or DEFAULT_TOL
-    aim = min(tol, _EXACT_TOL) if system.size <= EXACT_ROWS else tol
     # A trial step may overflow a loss; the line search then takes a shorter one.
     with control.reporter() as report, np.errstate(over="ignore", invalid="ignore"):
         state = _Iterate(system, term, start.T, offset)
-        steps, idle, status = 0, 0, None
-        violation = least = lowest = math.inf
-        while not (status := control.limit_reached(steps)):
-            if corners or steps >= _PLAIN_STEPS:
-                state.smooth_corners()
-            before, violation = violation, state.step()
-            steps += 1
-            report(steps, violation)
-            progress = violation < 0.9 * least or state.objective < (1 - 1e-6) * lowest
-            idle = 0 if progress else idle + 1
-            least, lowest = min(least, violation), min(lowest, state.objective)
-            if violation <= aim or before / 2 < violation <= tol or idle >= _PATIENCE:
+        steps = 0
+        for attempt in range(_ATTEMPTS):
+            if attempt:
+                state.assess()
+            steps, violation = _descend(state, control, report, steps, tol, corners)
+            claimed, violation = violation, max(violation, state.verify())
+            # Only a fit that rounding errors misled is worth another go.
+            if not claimed <= tol < violation:
                 break
-    if not steps:
-        violation = max(state.gap / state.objective if state.objective else 0, state.residual_size)
-    status = "converged" if violation <= tol else status or "stalled"
+    status = "converged" if violation <= tol else control.limit_reached(steps) or "stalled"
     if warn:
         control.warn_unless_converged(status, violation)
     norm = math.sqrt(max(inner(state.coef, state.values), 0))
@@ -80,6 +75,26 @@ def solve_newton(
     )
 
 
+def _descend(
+    state: "_Iterate", control: Control, report: Report, steps: int, tol: float, corners: bool
+) -> tuple[int, float]:
+    """Step until done or stuck. Gives the steps so far and the violation."""
+    aim = min(tol, _EXACT_TOL) if state.coef.shape[1] <= EXACT_ROWS else tol
+    violation, least, lowest, idle = math.inf, math.inf, math.inf, 0
+    while not control.limit_reached(steps):
+        if corners or steps >= _PLAIN_STEPS:
+            state.smooth_corners()
+        before, violation = violation, state.step()
+        steps += 1
+        report(steps, violation)
+        progress = violation < 0.9 * least or 0 < state.objective < (1 - 1e-6) * lowest
+        idle = 0 if progress else idle + 1
+        least, lowest = min(least, violation), min(lowest, state.objective)
+        if violation <= aim or before / 2 < violation <= tol or idle >= _PATIENCE:
+            break
+    return steps, state.residual_size if violation == math.inf else violation
+
+
 class _Iterate:
     """A point with its objective and its duality gap, which are kept up to date."""
 
@@ -93,8 +108,8 @@ class _Iterate:
         if not np.isfinite(term.value(self.values) + term.gradient(self.values).sum()):
             raise ValueError("The loss or its derivative is not finite at f = 0; rescale y.")
         self._balance()
+        self._cold = cold, offsets = self._objective(), self.offsets
         if start.any():
-            cold, offsets = term.value(self.values + self.offsets), self.offsets
             values = system.multiply(start)
             if np.isfinite(term.value(values + offsets)):
                 self.coef, self.values = start.copy(), values
@@ -102,7 +117,7 @@ class _Iterate:
                 # A guess from another problem can be far worse than none.
                 if not self._objective() <= cold:
                     self.coef, self.values, self.offsets = 0 * start, 0 * values, offsets
-        self._assess()
+        self.assess()
 
     @property
     def residual_size(self) -> float:
@@ -124,7 +139,7 @@ class _Iterate:
         if self.coef.any():
             stiffness *= 10
         self._working = Envelope(term, -self.coef / term.costs, stiffness)
-        self._assess()
+        self.assess()
 
     def step(self) -> float:
         """Take one step, and give the violation."""
@@ -132,7 +147,7 @@ class _Iterate:
             self._working.curvature(self.values + self.offsets),
             self._residual,
             self._image,
-            min(self._gain, self._working_gap, self.objective),
+            min(self._gain, self._working_gap, abs(self.objective)),
         )
         self._gain = direction.gain if direction.gain > 0 else math.inf
         size = float(np.abs(direction.values + direction.offsets).max())
@@ -144,33 +159,54 @@ class _Iterate:
             self._balance()
             fitted = self.values + self.offsets
             slack = float(np.abs(fitted - envelope.contact(fitted)).max())
-            if size <= slack or direction.gain <= 0.1 * self._slack_gap(envelope, fitted):
+            if size <= slack or direction.gain <= 0.1 * self._slack_gap(fitted):
                 stiffness = min(4 * envelope.stiffness, self._stiffest)
                 self._working = Envelope(envelope.term, envelope.slopes_at(fitted), stiffness)
                 self._gain = math.inf
             size = max(size, slack)
-        self._assess()
-        return max(size, self.gap / self.objective if self.objective > 0 else 0)
+        self.assess()
+        return max(size, self._relative_gap)
+
+    def verify(self) -> float:
+        """Recompute the values, which steps only add to, and give the violation that this shows."""
+        fitted = self.values + self.offsets
+        self.values = self._system.multiply(self.coef)
+        self.objective = self._objective()
+        # The dual point stays, because a new one would magnify the rounding errors.
+        self.gap = self._working_gap + self._slack_gap(fitted)
+        drift = float(np.abs(self.values + self.offsets - fitted).max())
+        if not 0 <= self.objective <= self._cold[0] * (1 + 1e-9):  # worse than no fit at all
+            self.objective, self.offsets = self._cold
+            self.coef, self.values = np.zeros_like(self.coef), np.zeros_like(self.coef)
+            self.gap = self.objective
+        self.gap = min(self.gap, self.objective)
+        return max(drift, self._relative_gap)
+
+    @property
+    def _relative_gap(self) -> float:
+        return abs(self.gap / self.objective) if self.objective else 0.0
 
     def _objective(self) -> float:
         return self._term.value(self.values + self.offsets) + inner(self.coef, self.values) / 2
 
-    def _assess(self) -> None:
+    def assess(self) -> None:
         self._balance()
         fitted = self.values + self.offsets
         self._residual = -(self.coef + self._working.gradient(fitted))
         self._image = self._system.multiply(self._residual)
         self.objective = self._objective()
-        self.gap = self._working_gap = max(inner(self._residual, self._image) / 2, 0)
+        # A negative square is all rounding error, and so is no proof of a small gap.
+        self.gap = self._working_gap = abs(inner(self._residual, self._image)) / 2
         if isinstance(self._working, Envelope):
-            self.gap += self._slack_gap(self._working, fitted)
-        self.gap = min(self.gap, self.objective)  # no loss is negative
+            self.gap += self._slack_gap(fitted)
+        self.gap = min(self.gap, abs(self.objective))  # no loss is negative
 
-    def _slack_gap(self, envelope: Envelope, fitted: Floats) -> float:
-        """How far the loss lies above its tangents at the points of contact."""
-        contact = envelope.contact(fitted)
-        tangents = self._term.value(contact) + inner(envelope.gradient(fitted), fitted - contact)
-        return max(self._term.value(fitted) - tangents, 0)
+    def _slack_gap(self, fitted: Floats) -> float:
+        """How far the loss now lies above the tangents that the dual point of `fitted` gives."""
+        term, now = self._working, self.values + self.offsets
+        contact = term.contact(fitted) if isinstance(term, Envelope) else fitted
+        tangents = self._term.value(contact) + inner(term.gradient(fitted), now - contact)
+        return max(self._term.value(now) - tangents, 0)
 
     def _balance(self) -> None:
         """Make the offsets optimal, so that the gradient sums to zero."""

@@ -101,13 +101,15 @@ class NewtonSystem:
         while True:
             can_grow = self._rank < self._most
             patience = 12 + (self._rank * self._outputs) ** 2 // (5 * self._system.size)
+            # A factor of full rank leaves only rounding errors for further steps to fight.
+            limited = not can_grow and self._rank < self._system.size
             solved = conjugate_gradients(
                 operator(self._system.multiply),
                 target.reshape(1, -1),
                 precondition,
                 self._control,
                 tol=max(tol, 1e-15),
-                patience=min(patience, 100) if can_grow else _MOST_STEPS,
+                patience=_MOST_STEPS if limited else min(patience, 100 if can_grow else 50),
                 rough_multiply=operator(rough) if rough else None,
                 start=start,
             )
