@@ -79,7 +79,7 @@ def _descend(
     state: "_Iterate", control: Control, report: Report, steps: int, tol: float, corners: bool
 ) -> tuple[int, float]:
     """Step until done or stuck. Gives the steps so far and the violation."""
-    aim = min(tol, _EXACT_TOL) if state.coef.shape[1] <= EXACT_ROWS else tol
+    aim = min(tol, _EXACT_TOL) if len(state.coef[0]) <= EXACT_ROWS else tol
     violation, least, lowest, idle = math.inf, math.inf, math.inf, 0
     while not control.limit_reached(steps):
         if corners or steps >= _PLAIN_STEPS:
