@@ -89,6 +89,21 @@ def test_integer_weights_equal_repeats_with_scale_and_balance(name):
     assert_same(fit(name, X, y, counts, **options), repeated, X)
 
 
+@pytest.mark.parametrize("name", ["NuSVC", "OneClassSVM"])
+def test_the_scale_of_the_weights_changes_no_label(name):
+    X, y = blobs()
+    tiny = fit(name, X, y, np.full(60, 1e-30))
+    assert_array_equal(tiny.predict(1.1 * X), fit(name, X, y).predict(1.1 * X))
+
+
+def test_without_a_margin_the_odds_are_even():
+    X, y = noise(2000)
+    with pytest.warns(lt.ConvergenceWarning, match="margin is zero") as caught:
+        model = lt.NuSVC(nu=0.1, kernel="linear", probability=True, random_state=0).fit(X, y)
+    assert len(caught) == 1
+    assert_allclose(model.predict_proba(X), 0.5, atol=0.01)
+
+
 @every_machine
 def test_negative_and_nan_weights(name):
     X, y = blobs()

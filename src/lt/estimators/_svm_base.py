@@ -117,7 +117,9 @@ class BaseSVM(BaseEstimator):
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Takes the ``locals()`` of a constructor."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -157,7 +159,8 @@ class BaseSVM(BaseEstimator):
     def _training_data(self, X: Any, sample_weight: Any) -> tuple[Rows, Floats]:
         """Checked rows and weights. Settles the kernel, and notes the features."""
         for stale in ("n_features_in_", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            if stale in vars(self):
+                delattr(self, stale)
         if is_precomputed(self.kernel) and is_sparse(X):
             raise TypeError("Sparse precomputed kernels are not supported; pass X dense.")
         if callable(self.kernel):  # its rows need not be numbers
@@ -210,7 +213,7 @@ class BaseSVM(BaseEstimator):
         plain_function = callable(self.kernel) and not isinstance(self.kernel, Kernel)
         self._training_rows = X.copy() if plain_function else None
         self.support_ = support.astype(np.int32)
-        self.n_support_ = np.array(counts, np.int32)
+        self.n_support_: Any = np.array(counts, np.int32)
         coef = np.ascontiguousarray(coef)
         self._coef = coef  # dense even where dual_coef_ is not, as prediction needs it
         self.dual_coef_: Any = coef

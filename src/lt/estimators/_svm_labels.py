@@ -33,7 +33,7 @@ class Labels:
                 f"y has {len(classes):,} classes in {len(codes):,} rows, too many to fit every "
                 "pair of. If it holds measurements, use a regressor such as lt.SVR."
             )
-        totals = np.bincount(codes, sample_weights)
+        totals = np.bincount(codes, sample_weights).astype(float)
         factors = _class_weights(class_weight, classes, totals)
         present = totals * factors > 0
         if present.sum() < 2:

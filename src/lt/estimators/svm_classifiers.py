@@ -20,7 +20,7 @@ from ..model import Convergence
 from ..schemes import _pairs
 from ..schemes._calibration import draw_folds, fit_slopes, log_probabilities
 from ..schemes._duals import dual_convergence
-from ..schemes._nu_duals import check_nu, middle, solve_margins
+from ..schemes._nu_duals import check_nu, half_width, middle, solve_margins
 from ..schemes._pairs import Pair
 from ..solvers.control import Control
 from ..solvers.dual import solve_duals
@@ -58,7 +58,7 @@ class _Machines(NamedTuple):
 
     coefs: list[Floats]
     intercepts: list[float]
-    costs: Callable[[], list[Floats]]  # of the hinge problem that has this solution
+    costs: Callable[[], list[Floats | None]]  # of the hinge problem with this solution, if any
     iterations: list[int]
     convergence: Convergence
 
@@ -315,7 +315,10 @@ class NuSVC(_OneVsOne):
         return gram, _Machines(
             [solution.coef / r for solution, r in zip(solutions, margins, strict=True)],
             [middle(solution) / r for solution, r in zip(solutions, margins, strict=True)],
-            lambda: [(p.upper - p.lower) / r for p, r in zip(problems, margins, strict=True)],
+            lambda: [
+                (problem.upper - problem.lower) / r if r == half_width(solution) else None
+                for problem, solution, r in zip(problems, solutions, margins, strict=True)
+            ],
             [solution.iterations for solution in solutions],
             convergence,
         )

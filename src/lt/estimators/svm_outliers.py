@@ -1,5 +1,6 @@
 """The one-class support vector machine, for finding outliers."""
 
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +79,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         rows = np.flatnonzero(weights > 0)
         gram, guess = self._training_gram(X), self._guess(1, X.shape[0])
         start = None if guess is None else guess[0, rows]
+        # Small weights shrink f without changing any label, so the tolerance shrinks with them.
+        control = dataclasses.replace(control, tol=self.tol * min(weights[rows].mean(), 1))
         solution = solve_one_class(gram, weights[rows], nu, control, rows=rows, guess=start)
         convergence = dual_convergence([solution], gram, 1.0)
         self._keep_outputs(X, rows, [solution], solution.offsets[:1], convergence)

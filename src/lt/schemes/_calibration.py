@@ -34,15 +34,20 @@ def draw_folds(members: Sequence[Indices], n_rows: int, random: np.random.Random
 def fit_slopes(
     gram: Gram,
     pairs: Sequence[Pair],
-    costs: Sequence[Floats],
+    costs: Sequence[Floats | None],
     coefs: Sequence[Floats],
     weights: Floats,
     folds: Indices,
     control: Control,
 ) -> Floats:
-    """A slope for each pair, whose hinge problem has these costs and this solution."""
+    """A slope for each pair, whose hinge problem has these costs and this solution.
+
+    A pair without costs has no margin, so its values say nothing and get the least slope.
+    """
     problems, held_out = [], []
     for index, (pair, cost, coef) in enumerate(zip(pairs, costs, coefs, strict=True)):
+        if cost is None:
+            continue
         own = folds[pair.rows]
         for fold in range(own.max() + 1):
             kept = own != fold

@@ -173,7 +173,7 @@ def pack(pairs: Sequence[Pair], coefs: Sequence[Floats], n_rows: int) -> Floats:
 
 def support_by_class(packed: Floats, members: Sequence[Indices]) -> tuple[Indices, Indices]:
     """The rows that any pair uses, class after class, and how many each class has."""
-    used = packed.any(axis=0)
+    used = np.asarray(packed.any(axis=0))
     groups = [rows[used[rows]] for rows in members]
     return np.concatenate(groups), np.array([len(group) for group in groups])
 
@@ -240,7 +240,7 @@ def margins_by_class(values: Floats, n_classes: int) -> Floats:
 
 def _votes(first_wins: NDArray[np.bool_], n_classes: int) -> NDArray[Any]:
     _, _, pair, side = _tournament(n_classes)
-    return (first_wins[pair] == (side > 0)[:, :, None]).sum(axis=1, dtype=np.int32)
+    return (first_wins[pair] == (side[:, :, None] > 0)).sum(axis=1, dtype=np.int32)
 
 
 def winners(values: Floats, n_classes: int) -> Indices:
