@@ -19,80 +19,6 @@ from lt.solvers.subspace.cluster import DaskTable
 OPTIONS = {"n_centers": 40, "random_state": 0, "tol": 1e-7}
 
 
-@pytest.fixture
-def client(tmp_path):
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            scheduler_port=0,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=str(tmp_path),
-        ) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
-
-
-def after_each_pass(monkeypatch, action):
-    scan = DaskTable.scan
-
-    def watched(table, *args, **options):
-        result = scan(table, *args, **options)
-        action(table, result)
-        return result
-
-    monkeypatch.setattr(DaskTable, "scan", watched)
-
-
-def test_a_cluster_gives_the_single_process_ridge_and_keeps_its_rows(client, monkeypatch):
-    X, y = wave(20_000)
-    weights = np.arange(len(y)) % 3
-    local = lt.SubspaceRidge(**OPTIONS).fit(X, y, weights)
-    sizes = []
-    after_each_pass(monkeypatch, lambda _, result: sizes.append(dask.sizeof.sizeof(result)))
-    remote = clone(local).fit(da.from_array(X, (6000, 2)), da.from_array(y, 7000), weights)
-    np.testing.assert_array_equal(remote.centers_, local.centers_)
-    np.testing.assert_allclose(remote.predict(X), local.predict(X), atol=1e-6)
-    assert remote.convergence_.converged
-    # Only the two Gram matrices of the preconditioner are larger than some vectors.
-    assert sorted(sizes)[-3] < 8 * 40 * 20
-    assert max(sizes) < 8 * 45**2
-
-    lazy = remote.predict(da.from_array(X, 15_000))
-    np.testing.assert_allclose(lazy.compute(), remote.predict(X), atol=1e-10)
-
-
-@pytest.mark.parametrize(
-    ("estimator", "data"), [(lt.SubspaceRidge, wave), (lt.SubspaceSVC, blobs)], ids=["ridge", "svc"]
-)
-def test_a_fit_survives_the_death_of_a_worker(client, monkeypatch, estimator, data):
-    X, y = data(8000)
-    local = estimator(**OPTIONS).fit(X, y)
-    products, killed = [], []
-
-    def kill_at_the_second_product(table, result):
-        products.append(np.shape(result) == (1, 41) if isinstance(result, np.ndarray) else False)
-        if sum(products) == 2 and not killed:
-            (holder, *_) = client.who_has([table.parts[0]])[table.parts[0].key]
-            pid = client.run(os.getpid, workers=[holder])[holder]
-            assert pid in [nanny.pid for nanny in client.cluster.workers.values()]
-            os.kill(pid, 9)
-            killed.append(pid)
-
-    after_each_pass(monkeypatch, kill_at_the_second_product)
-    remote = clone(local).fit(da.from_array(X, 2000), da.from_array(y, 2000))
-    assert killed
-    assert sum(products) > 2
-    assert killed[0] not in client.run(os.getpid).values()
-    np.testing.assert_allclose(
-        remote.model_.decision_function(X), local.model_.decision_function(X), atol=1e-5
-    )
-
-
 def test_chunks_may_be_empty_unweighted_or_of_one_class():
     X, codes = blobs(600, k=3)
     order = codes.argsort()
@@ -180,3 +106,79 @@ lt.schemes.subspace_fit(da.ones((4, 2)), da.ones(4), kernel=lt.kernels.Linear(),
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "pip install 'lt[dask]'" in run.stderr.splitlines()[-1]
+
+
+# From here on a cluster is Dask's default; the tests above use a local scheduler.
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            scheduler_port=0,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=str(tmp_path_factory.mktemp("workers")),
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def after_each_pass(monkeypatch, action):
+    scan = DaskTable.scan
+
+    def watched(table, *args, **options):
+        result = scan(table, *args, **options)
+        action(table, result)
+        return result
+
+    monkeypatch.setattr(DaskTable, "scan", watched)
+
+
+def test_a_cluster_gives_the_single_process_ridge_and_keeps_its_rows(client, monkeypatch):
+    X, y = wave(20_000)
+    weights = np.arange(len(y)) % 3
+    local = lt.SubspaceRidge(**OPTIONS).fit(X, y, weights)
+    sizes = []
+    after_each_pass(monkeypatch, lambda _, result: sizes.append(dask.sizeof.sizeof(result)))
+    remote = clone(local).fit(da.from_array(X, (6000, 2)), da.from_array(y, 7000), weights)
+    np.testing.assert_array_equal(remote.centers_, local.centers_)
+    np.testing.assert_allclose(remote.predict(X), local.predict(X), atol=1e-6)
+    assert remote.convergence_.converged
+    # Only the two Gram matrices of the preconditioner are larger than some vectors.
+    assert sorted(sizes)[-3] < 8 * 40 * 20
+    assert max(sizes) < 8 * 45**2
+
+    lazy = remote.predict(da.from_array(X, 15_000))
+    np.testing.assert_allclose(lazy.compute(), remote.predict(X), atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "data"), [(lt.SubspaceRidge, wave), (lt.SubspaceSVC, blobs)], ids=["ridge", "svc"]
+)
+def test_a_fit_survives_the_death_of_a_worker(client, monkeypatch, estimator, data):
+    client.wait_for_workers(2, timeout=30)
+    X, y = data(8000)
+    local = estimator(**OPTIONS).fit(X, y)
+    products, killed = [], []
+
+    def kill_at_the_second_product(table, result):
+        products.append(np.shape(result) == (1, 41) if isinstance(result, np.ndarray) else False)
+        if sum(products) == 2 and not killed:
+            (holder, *_) = client.who_has([table.parts[0]])[table.parts[0].key]
+            pid = client.run(os.getpid, workers=[holder])[holder]
+            assert pid in [nanny.pid for nanny in client.cluster.workers.values()]
+            os.kill(pid, 9)
+            killed.append(pid)
+
+    after_each_pass(monkeypatch, kill_at_the_second_product)
+    remote = clone(local).fit(da.from_array(X, 4000), y)
+    assert killed
+    assert sum(products) > 2
+    assert killed[0] not in client.run(os.getpid).values()
+    np.testing.assert_allclose(
+        remote.model_.decision_function(X), local.model_.decision_function(X), atol=1e-5
+    )

@@ -115,14 +115,14 @@ class _Subspace(BaseEstimator):
     def _read(self, X: Any, y: Any, sample_weight: Any, *, classify: bool) -> Table:
         """Checks the data without copying X, and sets the kernel."""
         kernel, named = self._resolve_kernel(1.0, 1), isinstance(self.kernel, str)
-        vars(self).pop("n_features_in_", None)
+        self.__dict__.pop("n_features_in_", None)
         if is_dask_array(X) or not named:
             validate_data(self, X, skip_check_array=True)
         else:
             X = validate_data(self, X, accept_sparse="csr")
         table, _ = checked_table(X, y, sample_weight, kernel, self.n_jobs, classify=classify)
         if len(table.shape) != 2:
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
         if named and not isinstance(kernel, Linear):
             gamma, width = self.gamma, table.shape[1]
             if isinstance(gamma, str) and gamma == "scale":
@@ -185,7 +185,7 @@ class SubspaceRidge(MultiOutputMixin, RegressorMixin, _Subspace):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -253,7 +253,7 @@ class SubspaceSVC(ClassifierMixin, _Subspace):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

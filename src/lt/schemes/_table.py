@@ -66,7 +66,7 @@ def _tally(labels: NDArray[Any], weights: Floats) -> tuple[NDArray[Any], Floats]
             f"y has more than {_MOST_CLASSES:,} classes. If it holds continuous measurements, use "
             "lt.SubspaceRidge."
         )
-    return classes, np.bincount(codes, weights)
+    return classes, np.bincount(codes, weights).astype(float)
 
 
 def _block_tally(block: Block) -> tuple[NDArray[Any], Floats]:

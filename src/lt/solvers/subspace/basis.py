@@ -117,7 +117,7 @@ class Span:
         return self.basis.kernel._gram(self.basis.centers, self.basis.centers)
 
     def single_error(self, functions: Floats) -> float:
-        """The root mean square error of float32 on the centres; infinite if it is not to be used."""
+        """The root mean square error of float32 on the centres; infinite if it is unsafe."""
         diagonal = self.basis.kernel._diagonal(self.basis.centers)
         # An unbounded kernel might overflow float32 on some row.
         bounded = 1e-10 < diagonal.min() == diagonal.max() < 1e10

@@ -47,7 +47,7 @@ def _solve_transposed(lower: Floats, vectors: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class _Sampler:
-    """Takes a row with probability ``floor + rate · weight · Σ probe(x)²``, or 1 if that is less."""
+    """Takes a row with probability ``floor + rate · weight · Σ probe(x)²``, at most 1."""
 
     seed: int
     floor: float
@@ -124,7 +124,7 @@ class Preconditioning:
         # Rounding may leave the matrix indefinite, which a slightly larger diagonal mends.
         for jitter in (1e-14, 1e-11, 1e-8, 1e-5):
             moments = table.scan(_sampled_moments, self.basis, sampler, self._whitener)
-            lower = np.require(moments, requirements="CW")
+            lower = np.require(moments, requirements=["C", "W"])
             require_finite(lower)
             self._add_penalty(lower)
             diagonal = np.einsum("ii->i", lower)

@@ -1,7 +1,6 @@
 """Training rows that are read a block at a time, and never copied or converted whole."""
 
 import dataclasses
-import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -65,9 +64,11 @@ def add(a: Any, b: Any) -> Any:
 
 def fold(combine: Combine, results: Any) -> Any:
     """Combines results in order. None stands for the result of no rows."""
-    return functools.reduce(
-        lambda a, b: b if a is None else a if b is None else combine(a, b), results, None
-    )
+    total = None
+    for result in results:
+        if result is not None:
+            total = result if total is None else combine(total, result)
+    return total
 
 
 def _fold_blocks(
