@@ -1,4 +1,5 @@
-// The native core against plain loops, with no Python, so that it can be cross-compiled and emulated.
+// The native core against plain loops, with no Python, so that it can be cross-compiled and
+// emulated.
 #include <cmath>
 #include <cstdio>
 #include <random>
@@ -15,11 +16,14 @@ int failures = 0;
 void report(const char* what, double error, double limit) {
     const bool passed = error <= limit;
     failures += !passed;
-    std::printf("  %-8s %-22s %.1e  %s\n", instruction_set().name, what, error, passed ? "ok" : "FAILED");
+    std::printf("  %-8s %-22s %.1e  %s\n", instruction_set().name, what, error,
+                passed ? "ok" : "FAILED");
 }
 
 // Unlike std::max, this keeps a NaN.
-void raise(double& worst, double error) { worst = std::isnan(worst) || worst > error ? worst : error; }
+void raise(double& worst, double error) {
+    worst = std::isnan(worst) || worst > error ? worst : error;
+}
 
 std::vector<double> normal(Index count, double density = 1) {
     static std::mt19937 random(0);
@@ -54,8 +58,10 @@ double tile_error(Context& context) {
         for (Index columns = 1; columns <= 130; ++columns) {
             const Index rows = 1 + columns * 7 % 55, depth = 1 + columns % 19;
             const double density = columns % 2 ? 1 : 0.15;
-            const auto x = normal(rows * depth, density), y = normal(columns * depth, density), weights = normal(rows);
-            const GramPtr gram = kernel_gram(kernels[kernel], {rows, depth, x.data()}, {columns, depth, y.data()});
+            const auto x = normal(rows * depth, density), y = normal(columns * depth, density),
+                       weights = normal(rows);
+            const GramPtr gram =
+                kernel_gram(kernels[kernel], {rows, depth, x.data()}, {columns, depth, y.data()});
             const auto packed = gram->pack<T>(context, index_range(0, columns));
             std::vector<T> block(rows * columns);
             std::vector<double> sums(columns);
@@ -96,7 +102,8 @@ double hinge_violation(Context& context, Index rows, int groups, bool exact) {
     Progress progress;
     const Solution solution = solve_dual(context, {problem}, options, progress)[0];
 
-    double worst = groups * std::abs(std::accumulate(solution.coef.begin(), solution.coef.end(), 0.0));
+    double worst =
+        groups * std::abs(std::accumulate(solution.coef.begin(), solution.coef.end(), 0.0));
     for (Index r = 0; r < rows; ++r) {
         double gradient = problem.linear[r] - solution.offsets[0];
         for (Index s = 0; s < rows; ++s) {

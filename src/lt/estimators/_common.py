@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+import sklearn.metrics  # noqa: F401  (or the first call of `score` would stall to load it)
 from sklearn import exceptions
 from sklearn.utils.validation import check_is_fitted, validate_data
 

@@ -19,7 +19,8 @@ DEFAULT_MEMORY = 200 * 2**20
 EXACT_ROWS = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
+# Not frozen, which would double the time to make the thousands that many classes need.
+@dataclass(slots=True, kw_only=True)
 class DualProblem:
     """``min ½ cᵀ(K + diag(shift))c − linearᵀc`` over ``lower ≤ c ≤ upper``.
 
@@ -38,7 +39,7 @@ class DualProblem:
     shift: Floats | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class DualSolution:
     variables: Floats
     values: Floats  # Kc on the problem's rows; to float32 accuracy where firmly at a bound

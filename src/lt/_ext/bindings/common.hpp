@@ -32,7 +32,9 @@ Array<T> to_array(Span<T> items) {
     return Array<T>(items.size, items.data);
 }
 
-inline int threads_for(const Gram& gram, int threads) { return gram.traits.thread_safe ? threads : 1; }
+inline int threads_for(const Gram& gram, int threads) {
+    return gram.traits.thread_safe ? threads : 1;
+}
 
 // Runs work(context) without the GIL. `report` is called now and then, with it.
 template <class Work>

@@ -18,8 +18,10 @@ std::vector<T> field(const py::handle& source, const char* name) {
 Problem read_problem(const py::handle& source) {
     Problem problem;
     problem.gram = source.attr("gram").attr("native").cast<GramPtr>();
-    require(problem.gram && problem.gram->rows == problem.gram->columns, "the Gram matrix must be square");
-    problem.rows = checked_indices(source.attr("rows").cast<std::optional<Array<Index>>>(), problem.gram->rows);
+    require(problem.gram && problem.gram->rows == problem.gram->columns,
+            "the Gram matrix must be square");
+    problem.rows = checked_indices(source.attr("rows").cast<std::optional<Array<Index>>>(),
+                                   problem.gram->rows);
     problem.linear = field<double>(source, "linear");
     problem.lower = field<double>(source, "lower");
     problem.upper = field<double>(source, "upper");
@@ -33,12 +35,14 @@ Problem read_problem(const py::handle& source) {
     if (problem.group.empty()) problem.group.resize(size);
     require(size > 0 && (size == problem.row_count() || size == 2 * problem.row_count()),
             "a dual problem needs one or two variables a row");
-    require(length(problem.lower) == size && length(problem.upper) == size && length(problem.start) == size &&
-                length(problem.group) == size && (problem.shift.empty() || length(problem.shift) == size),
+    require(length(problem.lower) == size && length(problem.upper) == size &&
+                length(problem.start) == size && length(problem.group) == size &&
+                (problem.shift.empty() || length(problem.shift) == size),
             "the arrays of a dual problem must have the same length");
     require(0 <= problem.groups && problem.groups <= 2, "a dual problem holds at most two sums");
     for (Index v = 0; v < size; ++v) {
-        require(problem.group[v] < std::max(problem.groups, 1), "a variable's group is out of range");
+        require(problem.group[v] < std::max(problem.groups, 1),
+                "a variable's group is out of range");
         require(std::isfinite(problem.linear[v]) && std::isfinite(problem.start[v]) &&
                     std::isfinite(problem.shift_of(v)) && problem.shift_of(v) >= 0,
                 "the terms of a dual problem must be finite");
@@ -48,12 +52,15 @@ Problem read_problem(const py::handle& source) {
     return problem;
 }
 
-py::list solve(const py::sequence& sources, double tol, Index max_steps, double seconds, double budget_bytes,
-               bool shrinking, bool exact, int threads, const py::object& report) {
-    require(tol > 0 && budget_bytes > 0 && !std::isnan(seconds), "tol and the memory budget must be positive");
+py::list solve(const py::sequence& sources, double tol, Index max_steps, double seconds,
+               double budget_bytes, bool shrinking, bool exact, int threads,
+               const py::object& report) {
+    require(tol > 0 && budget_bytes > 0 && !std::isnan(seconds),
+            "tol and the memory budget must be positive");
     Options options{tol, max_steps, Clock::time_point::max(), budget_bytes, shrinking, exact};
     if (seconds < 1e9) {
-        options.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+        options.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(
+                                              std::chrono::duration<double>(seconds));
     }
     std::vector<Problem> problems;
     for (const py::handle source : sources) {
@@ -61,19 +68,28 @@ py::list solve(const py::sequence& sources, double tol, Index max_steps, double 
         threads = threads_for(*problems.back().gram, threads);
     }
 
+    // A Gram matrix holds Python objects, so it must not be freed without the GIL.
+    std::vector<GramPtr> held;
+    for (const Problem& problem : problems) held.push_back(problem.gram);
+
     Progress progress;
     const auto solutions = without_gil(
-        threads, [&](Context& context) { return solve_dual(context, problems, options, progress); },
+        threads,
+        [&](Context& context) {
+            return solve_dual(context, std::move(problems), options, progress);
+        },
         [&] {
             if (!report.is_none()) report(progress.steps.load(), progress.violation.load());
         });
 
-    constexpr const char* statuses[] = {"converged", "max_iter", "max_time", "stalled", "imprecise", "unbounded", "overflow"};
+    constexpr const char* statuses[] = {"converged", "max_iter",  "max_time", "stalled",
+                                        "imprecise", "unbounded", "overflow"};
     py::list results;
     for (const Solution& s : solutions) {
         results.append(py::make_tuple(to_array<double>(s.coef), to_array<double>(s.values),
-                                      py::make_tuple(s.offsets[0], s.offsets[1]), s.objective, s.gap, s.violation,
-                                      s.steps, s.kernel_values, statuses[static_cast<int>(s.status)]));
+                                      py::make_tuple(s.offsets[0], s.offsets[1]), s.objective,
+                                      s.gap, s.violation, s.steps, s.kernel_values,
+                                      statuses[static_cast<int>(s.status)]));
     }
     return results;
 }

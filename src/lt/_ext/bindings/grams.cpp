@@ -9,13 +9,15 @@ namespace {
 // A RowMatrix that keeps its arrays alive.
 struct OwnedRows {
     explicit OwnedRows(Array<double> dense) : values(std::move(dense)) {
-        require(values.ndim() == 2 && values.shape(1) > 0, "rows must form a matrix with at least one column");
+        require(values.ndim() == 2 && values.shape(1) > 0,
+                "rows must form a matrix with at least one column");
         view = {values.shape(0), values.shape(1), values.data()};
     }
 
     OwnedRows(Array<double> data, Array<Index> indices, Array<Index> indptr, Index depth)
         : values(std::move(data)), features(std::move(indices)), starts(std::move(indptr)) {
-        require(starts.size() > 0 && depth > 0 && values.size() == features.size(), "the CSR arrays do not match");
+        require(starts.size() > 0 && depth > 0 && values.size() == features.size(),
+                "the CSR arrays do not match");
         view = {starts.size() - 1, depth, values.data(), starts.data(), features.data()};
         require(view.starts[0] == 0 && view.starts[view.rows] <= values.size() &&
                     std::is_sorted(view.starts, view.starts + view.rows + 1),
@@ -23,7 +25,8 @@ struct OwnedRows {
         for (Index row = 0; row < view.rows; ++row) {
             Index previous = -1;
             view.for_each_nonzero(row, [&](Index feature, double) {
-                require(previous < feature && feature < depth, "CSR column indices must ascend and be in range");
+                require(previous < feature && feature < depth,
+                        "CSR column indices must ascend and be in range");
                 previous = feature;
             });
         }
@@ -36,12 +39,14 @@ struct OwnedRows {
 
 // The same Gram matrix, holding on to the Python objects that it reads.
 GramPtr keeping(GramPtr gram, py::object owner) {
-    const auto both = std::make_shared<std::pair<py::object, GramPtr>>(std::move(owner), std::move(gram));
+    const auto both =
+        std::make_shared<std::pair<py::object, GramPtr>>(std::move(owner), std::move(gram));
     return GramPtr(both, both->second.get());
 }
 
 GramPtr from_rows(const Kernel& kernel, const py::object& left, const py::object& right) {
-    const RowMatrix &x = left.cast<const OwnedRows&>().view, &y = right.cast<const OwnedRows&>().view;
+    const RowMatrix &x = left.cast<const OwnedRows&>().view,
+                    &y = right.cast<const OwnedRows&>().view;
     require(x.depth == y.depth, "both sets of rows must have the same number of features");
     return keeping(kernel_gram(kernel, x, y), py::make_tuple(left, right));
 }
@@ -52,24 +57,28 @@ GramPtr from_matrix(const py::array_t<double, py::array::forcecast>& matrix) {
     require(matrix.strides(0) % item == 0 && matrix.strides(1) % item == 0 &&
                 reinterpret_cast<uintptr_t>(matrix.data()) % item == 0,
             "a stored kernel must be aligned");
-    return keeping(stored_gram(matrix.data(), matrix.shape(0), matrix.shape(1), matrix.strides(0) / item,
-                               matrix.strides(1) / item),
+    return keeping(stored_gram(matrix.data(), matrix.shape(0), matrix.shape(1),
+                               matrix.strides(0) / item, matrix.strides(1) / item),
                    matrix);
 }
 
-GramPtr from_function(const py::function& function, Index rows, Index columns, std::vector<double> diagonal) {
+GramPtr from_function(const py::function& function, Index rows, Index columns,
+                      std::vector<double> diagonal) {
     require(rows >= 0 && columns >= 0, "a shape cannot be negative");
     const auto supply = [function](Span<Index> some_rows, Span<Index> some_columns, double* out) {
         py::gil_scoped_acquire gil;
-        const auto block = function(to_array(some_rows), to_array(some_columns)).cast<Array<double>>();
-        require(block.size() == some_rows.size * some_columns.size, "a kernel block has the wrong size");
+        const auto block =
+            function(to_array(some_rows), to_array(some_columns)).cast<Array<double>>();
+        require(block.size() == some_rows.size * some_columns.size,
+                "a kernel block has the wrong size");
         std::copy_n(block.data(), block.size(), out);
     };
     return supplied_gram(supply, rows, columns, std::move(diagonal));
 }
 
 std::vector<GramPtr> checked(std::vector<GramPtr> parts) {
-    require(!parts.empty() && !std::count(parts.begin(), parts.end(), nullptr), "a combination needs parts");
+    require(!parts.empty() && !std::count(parts.begin(), parts.end(), nullptr),
+            "a combination needs parts");
     return parts;
 }
 
@@ -82,10 +91,11 @@ void bind_grams(py::module_& module) {
 
     py::class_<Kernel>(module, "Formula")
         .def_static("linear", Kernel::linear)
-        .def_static("polynomial", [](int degree, double gamma, double coef0) {
-            require(degree >= 0, "degree cannot be negative");
-            return Kernel::polynomial(degree, gamma, coef0);
-        })
+        .def_static("polynomial",
+                    [](int degree, double gamma, double coef0) {
+                        require(degree >= 0, "degree cannot be negative");
+                        return Kernel::polynomial(degree, gamma, coef0);
+                    })
         .def_static("sigmoid", Kernel::sigmoid)
         .def_static("gaussian", Kernel::gaussian)
         .def_static("laplacian", Kernel::laplacian);
@@ -94,18 +104,25 @@ void bind_grams(py::module_& module) {
         .def_static("from_rows", from_rows)
         .def_static("from_matrix", from_matrix)
         .def_static("from_function", from_function)
-        .def_static("sum", [](std::vector<GramPtr> terms, std::vector<double> weights) {
-            return sum_gram(checked(std::move(terms)), std::move(weights));
-        })
-        .def_static("product", [](std::vector<GramPtr> factors) { return product_gram(checked(std::move(factors))); })
-        .def_property_readonly("shape", [](const Gram& gram) { return py::make_tuple(gram.rows, gram.columns); })
-        .def_property_readonly("entry_cost", [](const Gram& gram) { return gram.traits.entry_cost; })
-        .def_property_readonly("single_pays", [](const Gram& gram) { return gram.traits.single_pays; })
+        .def_static("sum",
+                    [](std::vector<GramPtr> terms, std::vector<double> weights) {
+                        return sum_gram(checked(std::move(terms)), std::move(weights));
+                    })
+        .def_static(
+            "product",
+            [](std::vector<GramPtr> factors) { return product_gram(checked(std::move(factors))); })
+        .def_property_readonly(
+            "shape", [](const Gram& gram) { return py::make_tuple(gram.rows, gram.columns); })
+        .def_property_readonly("entry_cost",
+                               [](const Gram& gram) { return gram.traits.entry_cost; })
+        .def_property_readonly("single_pays",
+                               [](const Gram& gram) { return gram.traits.single_pays; })
         .def_property_readonly("low_rank", [](const Gram& gram) { return gram.traits.low_rank; })
         .def("diagonal", [](const Gram& gram) {
             require(gram.rows == gram.columns, "only a square Gram matrix has a diagonal");
             Array<double> diagonal(gram.rows);
-            for (Index row = 0; row < gram.rows; ++row) diagonal.mutable_data()[row] = gram.diagonal(row);
+            for (Index row = 0; row < gram.rows; ++row)
+                diagonal.mutable_data()[row] = gram.diagonal(row);
             return diagonal;
         });
 }

@@ -18,12 +18,16 @@ void for_each_pack(const Gram& gram, Context& context, Span<Index> columns, Use 
 }
 
 template <class T>
-void store(const Gram& gram, const Selection& some_rows, const Selection& some_columns, py::array_t<T, 0> out, int threads) {
-    const auto rows = checked_indices(some_rows, gram.rows), columns = checked_indices(some_columns, gram.columns);
-    require(out.ndim() == 2 && out.shape(0) == length(rows) && out.shape(1) == length(columns), "out has the wrong shape");
+void store(const Gram& gram, const Selection& some_rows, const Selection& some_columns,
+           py::array_t<T, 0> out, int threads) {
+    const auto rows = checked_indices(some_rows, gram.rows),
+               columns = checked_indices(some_columns, gram.columns);
+    require(out.ndim() == 2 && out.shape(0) == length(rows) && out.shape(1) == length(columns),
+            "out has the wrong shape");
     if (out.size() == 0) return;
     constexpr Index item = sizeof(T);
-    require((out.strides(1) == item || out.shape(1) == 1) && out.strides(0) % item == 0, "the rows of out must be contiguous");
+    require((out.strides(1) == item || out.shape(1) == 1) && out.strides(0) % item == 0,
+            "the rows of out must be contiguous");
     T* data = out.mutable_data();
     const Index stride = out.strides(0) / item;
     without_gil(threads_for(gram, threads), [&](Context& context) {
@@ -37,8 +41,10 @@ void store(const Gram& gram, const Selection& some_rows, const Selection& some_c
 template <class T>
 Array<double> apply(const Gram& gram, const Selection& some_rows, const Selection& some_columns,
                     const Array<double>& weights, const std::vector<Index>& splits, int threads) {
-    const auto rows = checked_indices(some_rows, gram.rows), columns = checked_indices(some_columns, gram.columns);
-    require(weights.ndim() == 2 && weights.shape(1) == length(rows), "weights must have one column for each row");
+    const auto rows = checked_indices(some_rows, gram.rows),
+               columns = checked_indices(some_columns, gram.columns);
+    require(weights.ndim() == 2 && weights.shape(1) == length(rows),
+            "weights must have one column for each row");
     require(splits.size() >= 2 && splits.front() == 0 && splits.back() == length(rows) &&
                 std::is_sorted(splits.begin(), splits.end()),
             "splits must ascend from 0 to the number of rows");
@@ -51,7 +57,8 @@ Array<double> apply(const Gram& gram, const Selection& some_rows, const Selectio
         for_each_pack<T>(gram, context, columns, [&](const Columns<T>& packed, Index first) {
             for (Index s = 0; s < segments; ++s) {
                 packed.apply(context, Span<Index>(rows).part(splits[s], splits[s + 1] - splits[s]),
-                             {weights.data() + splits[s], out + s * targets * count + first, targets, length(rows), count});
+                             {weights.data() + splits[s], out + s * targets * count + first,
+                              targets, length(rows), count});
             }
         });
     });
@@ -67,44 +74,54 @@ void bind_symmetric_product(py::module_& module, const char* name) {
                 return std::make_unique<SymmetricProduct<T>>(gram, context, budget_bytes);
             });
         }))
-        .def("multiply", [](const SymmetricProduct<T>& product, const Array<double>& vectors, int threads) {
-            require(vectors.ndim() == 2 && vectors.shape(1) == product.gram().rows, "vectors have the wrong shape");
-            Array<double> result({vectors.shape(0), vectors.shape(1)});
-            double* out = result.mutable_data();
-            without_gil(threads_for(product.gram(), threads), [&](Context& context) {
-                product.multiply(context, vectors.data(), vectors.shape(0), out);
-            });
-            return result;
-        });
+        .def("multiply",
+             [](const SymmetricProduct<T>& product, const Array<double>& vectors, int threads) {
+                 require(vectors.ndim() == 2 && vectors.shape(1) == product.gram().rows,
+                         "vectors have the wrong shape");
+                 Array<double> result({vectors.shape(0), vectors.shape(1)});
+                 double* out = result.mutable_data();
+                 without_gil(threads_for(product.gram(), threads), [&](Context& context) {
+                     product.multiply(context, vectors.data(), vectors.shape(0), out);
+                 });
+                 return result;
+             });
 }
 
 }  // namespace
 
 void bind_products(py::module_& module) {
     using namespace py::literals;
-    module.def("store", store<float>, "gram"_a, "rows"_a, "columns"_a, "out"_a.noconvert(), "threads"_a);
-    module.def("store", store<double>, "gram"_a, "rows"_a, "columns"_a, "out"_a.noconvert(), "threads"_a);
+    module.def("store", store<float>, "gram"_a, "rows"_a, "columns"_a, "out"_a.noconvert(),
+               "threads"_a);
+    module.def("store", store<double>, "gram"_a, "rows"_a, "columns"_a, "out"_a.noconvert(),
+               "threads"_a);
     module.def("apply_single", apply<float>);
     module.def("apply_double", apply<double>);
     bind_symmetric_product<float>(module, "SymmetricSingle");
     bind_symmetric_product<double>(module, "SymmetricDouble");
 
     // These two are on lt's threads, so that a loop over Gram products need not wake those of BLAS.
-    module.def("dot_rows", [](const Array<double>& matrix, const Array<double>& vectors, int threads) {
-        require(matrix.ndim() == 2 && vectors.ndim() == 2 && matrix.shape(1) == vectors.shape(1), "shapes do not match");
+    module.def("dot_rows", [](const Array<double>& matrix, const Array<double>& vectors,
+                              int threads) {
+        require(matrix.ndim() == 2 && vectors.ndim() == 2 && matrix.shape(1) == vectors.shape(1),
+                "shapes do not match");
         Array<double> result({vectors.shape(0), matrix.shape(0)});
         double* out = result.mutable_data();
         without_gil(threads, [&](Context& context) {
-            dot_rows(context, {matrix.shape(0), matrix.shape(1), matrix.data()}, vectors.data(), vectors.shape(0), out);
+            dot_rows(context, {matrix.shape(0), matrix.shape(1), matrix.data()}, vectors.data(),
+                     vectors.shape(0), out);
         });
         return result;
     });
-    module.def("combine_rows", [](const Array<double>& matrix, const Array<double>& weights, int threads) {
-        require(matrix.ndim() == 2 && weights.ndim() == 2 && matrix.shape(0) == weights.shape(1), "shapes do not match");
+    module.def("combine_rows", [](const Array<double>& matrix, const Array<double>& weights,
+                                  int threads) {
+        require(matrix.ndim() == 2 && weights.ndim() == 2 && matrix.shape(0) == weights.shape(1),
+                "shapes do not match");
         Array<double> result({weights.shape(0), matrix.shape(1)});
         double* out = result.mutable_data();
         without_gil(threads, [&](Context& context) {
-            combine_rows(context, {matrix.shape(0), matrix.shape(1), matrix.data()}, weights.data(), weights.shape(0), out);
+            combine_rows(context, {matrix.shape(0), matrix.shape(1), matrix.data()}, weights.data(),
+                         weights.shape(0), out);
         });
         return result;
     });

@@ -9,8 +9,12 @@ namespace lt {
 template <class T>
 class ActiveRows {
 public:
-    ActiveRows(State& state, Context& context, double cache_bytes)
-        : state_(state), context_(context), gram_(*state.problem.gram), cache_bytes_(cache_bytes) {
+    ActiveRows(State& state, Context& context, Scratch& memory, double cache_bytes)
+        : state_(state),
+          context_(context),
+          gram_(*state.problem.gram),
+          memory_(memory),
+          cache_bytes_(cache_bytes) {
         activate(index_range(0, state.problem.row_count()));
     }
 
@@ -21,7 +25,7 @@ public:
 
     // The kernel between a row and the active rows, if it is cached; index it by `position`.
     const T* cached(Index row) const {
-        return cache_capacity_ && slots_[row] >= 0 ? cache_.data() + slots_[row] * length(rows_) : nullptr;
+        return cache_capacity_ && slots_[row] >= 0 ? cache_ + slots_[row] * length(rows_) : nullptr;
     }
     Index position(Index row) const { return positions_[row]; }
 
@@ -32,10 +36,15 @@ public:
         add(moves, rows_, *columns_, true);
     }
 
+    void update_precisely(const Moves& moves) {
+        add(moves, rows_, *gram_.pack<double>(context_, gram_rows(state_.problem, rows_)), false);
+    }
+
     // Puts to sleep every active row that is not in `staying`.
     void keep_only(std::vector<Index> staying) {
         Sleepers group;
-        std::set_difference(rows_.begin(), rows_.end(), staying.begin(), staying.end(), std::back_inserter(group.rows));
+        std::set_difference(rows_.begin(), rows_.end(), staying.begin(), staying.end(),
+                            std::back_inserter(group.rows));
         for (Index r : staying) group.awake_coef.push_back(state_.row_coef(r));
         group.awake = staying;
         sleepers_.push_back(std::move(group));
@@ -50,7 +59,8 @@ public:
                 since.add(group.awake[i], state_.row_coef(group.awake[i]) - group.awake_coef[i]);
             }
             if (since.rows.empty()) continue;
-            add(since, group.rows, *gram_.pack<T>(context_, gram_rows(state_.problem, group.rows)), false);
+            add(since, group.rows, *gram_.pack<T>(context_, gram_rows(state_.problem, group.rows)),
+                false);
         }
         sleepers_.clear();
         activate(index_range(0, state_.problem.row_count()));
@@ -77,7 +87,8 @@ private:
     }
 
     void fill_cache(const Moves& moves) {
-        T* next = cache_.reserve(cache_capacity_ * length(rows_)) + cached_count_ * length(rows_);
+        cache_ = memory_.reserve<T>(cache_capacity_ * length(rows_));
+        T* next = cache_ + cached_count_ * length(rows_);
         std::vector<Index> fresh;
         for (Index r : moves.rows) {
             if (slots_[r] >= 0 || !cache_has_room()) continue;
@@ -90,8 +101,10 @@ private:
 
     // In float32, rises and falls are summed apart: that gives Σ |weight| · K, which bounds the
     // rounding error, at no cost.
-    void add(const Moves& moves, const std::vector<Index>& targets, const Columns<T>& columns, bool use_cache) {
-        constexpr int signs = std::is_same_v<T, float> ? 2 : 1;
+    template <class Precision>
+    void add(const Moves& moves, const std::vector<Index>& targets,
+             const Columns<Precision>& columns, bool use_cache) {
+        constexpr int signs = std::is_same_v<Precision, float> ? 2 : 1;
         const Index count = length(targets);
         sums_.assign(2 * count, 0.0);
         for (int sign = 0; sign < signs; ++sign) {
@@ -103,14 +116,16 @@ private:
             }
             double* out = sums_.data() + sign * count;
             if (!computed.rows.empty()) {
-                columns.apply(context_, gram_rows(state_.problem, computed.rows), {computed.changes.data(), out});
+                columns.apply(context_, gram_rows(state_.problem, computed.rows),
+                              {computed.changes.data(), out});
                 state_.kernel_values += length(computed.rows) * count;
             }
             if (!looked_up.rows.empty()) add_cached(looked_up, out);
         }
         for (Index i = 0; i < count; ++i) {
             state_.values[targets[i]] += sums_[i] + sums_[count + i];
-            if (signs == 2) state_.mass[targets[i]] += std::abs(sums_[i]) + std::abs(sums_[count + i]);
+            if (signs == 2)
+                state_.mass[targets[i]] += std::abs(sums_[i]) + std::abs(sums_[count + i]);
         }
     }
 
@@ -120,8 +135,9 @@ private:
         context_.parallel_for(ceil_div(count, width), [&](Index piece) {
             const Index first = piece * width;
             for (Index i = 0; i < length(moves.rows); ++i) {
-                routines<T>().combine_rows(cached(moves.rows[i]) + first, 0, 1, std::min(width, count - first),
-                                           &moves.changes[i], out + first);
+                routines<T>().combine_rows(cached(moves.rows[i]) + first, 0, 1,
+                                           std::min(width, count - first), &moves.changes[i],
+                                           out + first);
             }
         });
     }
@@ -134,8 +150,9 @@ private:
     std::vector<Sleepers> sleepers_;
     std::vector<double> sums_;
 
+    Scratch& memory_;
     const double cache_bytes_;
-    Buffer<T> cache_;
+    T* cache_ = nullptr;
     Index cache_capacity_ = 0, cached_count_ = 0;
     std::vector<Index> slots_, positions_;  // by row
 };

@@ -1,8 +1,5 @@
 #include "linear.hpp"
 
-#include <random>
-#include "tune.hpp"
-
 namespace lt {
 namespace {
 
@@ -11,14 +8,21 @@ class CompactRows {
 public:
     CompactRows(const RowMatrix& x, const std::vector<Index>& rows) : matrix(x), index(rows) {
         if (x.sparse()) return;
+        // Room for a quarter of the entries; what is not written is never mapped.
+        const Index room = (length(rows) + 64) * x.depth / 4 + x.depth;
+        double* values = values_.reserve(room);
+        Index* features = features_.reserve(room);
         starts_.push_back(0);
         for (Index row : rows) {
-            x.for_each_nonzero(row, [&](Index k, double value) {
-                features_.push_back(k);
-                values_.push_back(value);
-            });
-            starts_.push_back(length(values_));
-            if (4 * length(values_) > (length(starts_) + 64) * x.depth) return;
+            Index count = starts_.back();
+            for (Index k = 0; k < x.depth; ++k) {
+                const double value = x.values[row * x.depth + k];
+                values[count] = value;
+                features[count] = k;
+                count += value != 0;
+            }
+            if (4 * count > (length(starts_) + 64) * x.depth) return;
+            starts_.push_back(count);
         }
         matrix = {length(rows), x.depth, values_.data(), starts_.data(), features_.data()};
         index = index_range(0, length(rows));
@@ -28,8 +32,15 @@ public:
     std::vector<Index> index;
 
 private:
-    std::vector<double> values_;
-    std::vector<Index> starts_, features_;
+    Buffer<double> values_;
+    Buffer<Index> features_;
+    std::vector<Index> starts_;
+};
+
+// All that a visit reads, side by side, because visits come in random order.
+struct Variable {
+    double coef, lower, upper, linear, shift, inverse_curvature;
+    Index index, row;
 };
 
 // Takes `excess` off the sum of the coefficients, from free ones if they have the room.
@@ -57,41 +68,66 @@ void descend_linear(State& state, Context& context, const RowMatrix& data) {
     }
 
     // The sum is held by an augmented Lagrangian, whose multiplier is the offset.
-    const double mean_diagonal = std::accumulate(state.diagonal.begin(), state.diagonal.end(), 0.0) / problem.row_count();
+    const double mean_diagonal =
+        std::accumulate(state.diagonal.begin(), state.diagonal.end(), 0.0) / problem.row_count();
     const double penalty = problem.groups ? 0.1 * mean_diagonal : 0;
     double offset = 0, excess = 0;
 
-    std::minstd_rand random(1);
-    std::vector<Index> active = index_range(0, problem.size());
+    std::vector<Variable> variables;
+    variables.reserve(problem.size());
+    for (Index v = 0; v < problem.size(); ++v) {
+        const Index r = problem.row_of(v);
+        const double curvature = state.diagonal[r] + problem.shift_of(v) + penalty;
+        if (!(curvature > 1e-300)) continue;
+        variables.push_back({state.coef[v], problem.lower[v], problem.upper[v], problem.linear[v],
+                             problem.shift_of(v), 1 / curvature, v, rows.index[r]});
+    }
+
+    constexpr double overshoot = 1.4;  // saves a quarter of the passes; any value below 2 descends
+    std::vector<Index> active = index_range(0, length(variables));
     double sleep_beyond = infinite;
-    const Index step_limit = state.steps + (state.step_limit() - state.steps) / 2;
-    for (Index visits = 0; visits < TUNE("VISITS", 40) * problem.size() && !state.out_of_time();) {
-        for (Index i = length(active) - 1; i > 0; --i) std::swap(active[i], active[random() % (i + 1)]);
+    Index steps_left = (state.step_limit() - state.steps) / 2;
+    for (Index visits = 0;
+         visits < 200 * problem.size() && steps_left > 0 && !state.out_of_time();) {
+        const Index count = length(active);
+        for (Index i = count - 1; i > 0; --i)
+            std::swap(active[i], active[static_cast<Index>(scatter(visits + i) * (i + 1))]);
         double violation = 0;
         Index staying = 0, steps = 0;
-        for (Index v : active) {
+        for (Index i = 0; i < count; ++i) {
             if (++visits % 1024 == 0) context.checkpoint();
-            const Index r = problem.row_of(v);
-            const double gradient = state.pull[v] - x.dot_row(rows.index[r], w.data()) - offset - penalty * excess;
-            const double urgency = std::max(gradient + state.rise_mask(v), -(gradient + state.fall_mask(v)));
-            if (urgency < -sleep_beyond) continue;
-            active[staying++] = v;
-            const double curvature = state.diagonal[r] + problem.shift_of(v) + penalty;
-            if (urgency <= 0 || curvature <= 0 || state.steps + steps >= step_limit) continue;
+            if (i + 8 < count) __builtin_prefetch(&variables[active[i + 8]]);
+            if (i + 4 < count) x.prefetch(variables[active[i + 4]].row);
+            Variable& v = variables[active[i]];
+            const double gradient = v.linear - v.shift * v.coef - x.dot_row(v.row, w.data()) -
+                                    offset - penalty * excess;
+            const double urgency = (gradient > 0 ? v.coef < v.upper : v.coef > v.lower)
+                                       ? std::abs(gradient)
+                                       : -std::abs(gradient);
+            active[staying] = active[i];
+            staying += urgency >= -sleep_beyond;
+            if (urgency <= 0 || steps == steps_left) continue;
             violation = std::max(violation, urgency);
-            const double before = state.coef[v];
-            state.set(v, std::clamp(before + gradient / curvature, problem.lower[v], problem.upper[v]));
-            x.add_row(rows.index[r], state.coef[v] - before, w.data());
-            excess += state.coef[v] - before;
+            const double before = v.coef;
+            v.coef =
+                std::clamp(before + overshoot * gradient * v.inverse_curvature, v.lower, v.upper);
+            x.add_row(v.row, v.coef - before, w.data());
+            excess += v.coef - before;
             ++steps;
         }
         active.resize(staying);
         offset += penalty * excess;
+        steps_left -= steps;
         state.count_steps(steps);
         state.progress.violation = violation;
-        if (violation <= state.options.tol) break;
-        if (state.options.shrinking) sleep_beyond = TUNE("LSLEEP", 0.5) * violation;
+        // Working sets finish a small remainder far sooner.
+        if (staying < std::min<Index>(768, problem.size() / 8)) break;
+        if (state.options.shrinking) sleep_beyond = 0.5 * violation;
+        if (violation > state.options.tol) continue;
+        if (count == length(variables)) break;
+        active = index_range(0, length(variables));
     }
+    for (const Variable& v : variables) state.set(v.index, v.coef);
     if (problem.groups) restore_sum(state, excess);
 }
 

@@ -9,10 +9,16 @@
 namespace lt {
 
 NewtonStep::NewtonStep(Index size)
-    : gradient(size), coef(size), lower(size), upper(size), group(size), size_(size),
+    : gradient(size),
+      coef(size),
+      lower(size),
+      upper(size),
+      group(size),
+      size_(size),
       // An odd number of cache lines keeps a column's entries out of one cache set.
       stride_(round_up(size + tile_rows, routines<double>().panel_width) + 8),
-      factor_((size + tile_rows) * stride_), held_(size) {}
+      factor_((size + tile_rows) * stride_),
+      held_(size) {}
 
 // A ridge just above the rounding error makes a singular Hessian definite. Along its null space
 // the step is then long, and ends at a bound, as it should.
@@ -51,14 +57,16 @@ void NewtonStep::constrain(std::vector<double> normal, Index first_nonzero) {
     // Project again whenever a projection cancels much, to stay orthogonal.
     for (double before = original;; before = norm()) {
         for (const auto& other : normals_) {
-            add_scaled(-dot(other.data(), normal.data(), size_), other.data(), normal.data(), size_);
+            add_scaled(-dot(other.data(), normal.data(), size_), other.data(), normal.data(),
+                       size_);
         }
         if (!(norm() > 1e-12 * original)) return;  // the others imply it
         if (norm() > 0.1 * before) break;
     }
     const double scale = 1 / norm();
     for (double& x : normal) x *= scale;
-    add_scaled(-dot(normal.data(), remaining_.data(), size_), normal.data(), remaining_.data(), size_);
+    add_scaled(-dot(normal.data(), remaining_.data(), size_), normal.data(), remaining_.data(),
+               size_);
     normals_.push_back(std::move(normal));
 }
 
@@ -75,7 +83,8 @@ void NewtonStep::centre(std::vector<double>& vector, int groups) const {
     }
 }
 
-double NewtonStep::take(Context& context, const std::function<void()>& fill_hessian, double rounding, int groups) {
+double NewtonStep::take(Context& context, const std::function<void()>& fill_hessian,
+                        double rounding, int groups) {
     double cycles = cost(size_);
     if (!factorise(fill_hessian, rounding)) return 8 * cycles;  // indefinite, and likely to stay so
     remaining_ = gradient;
@@ -103,7 +112,8 @@ double NewtonStep::take(Context& context, const std::function<void()>& fill_hess
                 blocking = i;
             }
         }
-        for (Index i = 0; i < size_; ++i) coef[i] = std::clamp(coef[i] + step * direction[i], lower[i], upper[i]);
+        for (Index i = 0; i < size_; ++i)
+            coef[i] = std::clamp(coef[i] + step * direction[i], lower[i], upper[i]);
         if (blocking < 0) break;
 
         coef[blocking] = direction[blocking] > 0 ? upper[blocking] : lower[blocking];

@@ -21,7 +21,9 @@ struct Problem {
 
     Index row_count() const { return length(rows); }
     Index size() const { return length(linear); }
-    Index row_of(Index variable) const { return variable < row_count() ? variable : variable - row_count(); }
+    Index row_of(Index variable) const {
+        return variable < row_count() ? variable : variable - row_count();
+    }
     double shift_of(Index variable) const { return shift.empty() ? 0 : shift[variable]; }
 };
 
@@ -55,6 +57,6 @@ struct Progress {
 };
 
 // Solves independent problems side by side.
-std::vector<Solution> solve_dual(Context&, const std::vector<Problem>&, const Options&, Progress&);
+std::vector<Solution> solve_dual(Context&, std::vector<Problem>, const Options&, Progress&);
 
 }  // namespace lt

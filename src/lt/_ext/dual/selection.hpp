@@ -1,4 +1,4 @@
-// Chooses each round's working set: the free variables of the last one, and the worst violators.
+// Chooses each round's working set: the free variables of the last one, and some violators.
 #pragma once
 
 #include "state.hpp"
@@ -9,8 +9,10 @@ class Selection {
 public:
     Selection(const State& state, Index largest_size);
 
-    // Returns whether the set holds every active variable that is free or in violation.
+    // Returns whether the set holds every active variable.
     bool renew(const std::vector<Index>& active_rows, const Extremes&);
+
+    void take_all(const std::vector<Index>& active_rows);
 
     const std::vector<Index>& variables() const { return variables_; }  // oldest first
 
@@ -22,11 +24,12 @@ private:
 
     void keep_free_variables();
     void add(Index variable);
-    bool add_worst(const std::vector<Index>& active_rows, const Extremes&, int group, int direction, Index count);
+    void add_violators(const std::vector<Index>& active_rows, const Extremes&, int group,
+                       int direction, Index count);
 
     const State& state_;
     const Index largest_size_;
-    Index least_fresh_;
+    Index round_ = 0;
     std::vector<Index> variables_;
     std::vector<uint8_t> chosen_;
     Buffer<Candidate> candidates_;

@@ -8,6 +8,13 @@
 
 namespace lt {
 
+// In [0, 1): a stand-in for a random number that is the same in every run.
+inline double scatter(Index key) {
+    uint64_t bits = static_cast<uint64_t>(key + 1) * 0x9e3779b97f4a7c15u;
+    bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93u;
+    return static_cast<uint32_t>(bits >> 32) * 0x1p-32;
+}
+
 // At the optimum, no variable that can rise has a larger gradient than one that can fall.
 struct Extremes {
     double rising[2] = {-infinite, -infinite};  // by group
@@ -20,9 +27,15 @@ struct State {
     enum Flag : uint8_t { can_rise = 1, can_fall = 2, free = 3, in_second_group = 4 };
 
     State(const Problem& problem_, const Options& options_, Progress& progress_)
-        : problem(problem_), options(options_), progress(progress_), coef(problem.size()),
-          pull(problem.size()), flags(problem.size()), values(problem.row_count()),
-          mass(problem.row_count()), diagonal(problem.row_count()) {
+        : problem(problem_),
+          options(options_),
+          progress(progress_),
+          coef(problem.size()),
+          pull(problem.size()),
+          flags(problem.size()),
+          values(problem.row_count()),
+          mass(problem.row_count()),
+          diagonal(problem.row_count()) {
         for (Index v = 0; v < problem.size(); ++v) set(v, problem.start[v]);
         for (Index r = 0; r < problem.row_count(); ++r) {
             diagonal[r] = problem.gram->diagonal(problem.rows[r]);
@@ -38,7 +51,8 @@ struct State {
     void set(Index v, double value) {
         coef[v] = value;
         pull[v] = problem.linear[v] - problem.shift_of(v) * value;
-        flags[v] = (value < problem.upper[v] ? can_rise : 0) | (value > problem.lower[v] ? can_fall : 0) |
+        flags[v] = (value < problem.upper[v] ? can_rise : 0) |
+                   (value > problem.lower[v] ? can_fall : 0) |
                    (problem.group[v] ? in_second_group : 0);
     }
 
@@ -52,7 +66,8 @@ struct State {
     template <class Visit>
     void for_each_variable(Index r, Visit visit) const {
         visit(r, pull[r] - values[r], flags[r] >> 2);
-        if (const Index v = r + length(values); v < length(pull)) visit(v, pull[v] - values[r], flags[v] >> 2);
+        if (const Index v = r + length(values); v < length(pull))
+            visit(v, pull[v] - values[r], flags[v] >> 2);
     }
 
     // A gradient plus these is its value where the move is allowed, and infinite where it is not.
@@ -86,9 +101,27 @@ struct State {
             found.violation = std::max(found.violation, rising - falling);
             // Where the offset may lie anywhere in an interval, take its midpoint.
             const int ends = std::isfinite(rising) + std::isfinite(falling);
-            const double total = (std::isfinite(rising) ? rising : 0) + (std::isfinite(falling) ? falling : 0);
+            const double total =
+                (std::isfinite(rising) ? rising : 0) + (std::isfinite(falling) ? falling : 0);
             found.offsets[group] = total / std::max(ends, 1);
         }
+        return found;
+    }
+
+    // Those of `rows` that are free, in violation, or within `margin` of it.
+    std::vector<Index> unsettled(Span<Index> rows, const Extremes& extremes, double margin) const {
+        std::vector<Index> found(rows.size);
+        Index count = 0;
+        for (Index r : rows) {
+            bool near = false;
+            for_each_variable(r, [&](Index v, double gradient, int group) {
+                gradient -= extremes.offsets[group];
+                near |= (gradient + rise_mask(v) >= -margin) | (gradient + fall_mask(v) <= margin);
+            });
+            found[count] = r;
+            count += near;
+        }
+        found.resize(count);
         return found;
     }
 
@@ -101,7 +134,8 @@ struct State {
         return noise_from(squares);
     }
     double noise_from(double weighted_squares) const {
-        return 0x1p-51 * (largest_linear + std::sqrt(largest_diagonal) * std::sqrt(weighted_squares));
+        return 0x1p-51 *
+               (largest_linear + std::sqrt(largest_diagonal) * std::sqrt(weighted_squares));
     }
 
     void count_steps(Index taken) {

@@ -2,6 +2,17 @@
 
 namespace lt {
 
+static double dual_objective(const State& state) {
+    const Problem& problem = state.problem;
+    double total = 0;
+    for (Index v = 0; v < problem.size(); ++v) {
+        const double c = state.coef[v];
+        total += c * (problem.linear[v] -
+                      0.5 * (state.values[problem.row_of(v)] + problem.shift_of(v) * c));
+    }
+    return total;
+}
+
 void recompute(State& state, Context& context, const std::vector<Index>& rows) {
     const Problem& problem = state.problem;
     Moves support;
@@ -24,11 +35,13 @@ double verify(State& state, Context& context) {
     const Problem& problem = state.problem;
     const std::vector<Index> all = index_range(0, problem.row_count());
     std::vector<double> bounds(all.size());
-    context.parallel_ranges(length(all), 50 * problem.gram->traits.entry_cost, [&](Index first, Index last) {
-        for (Index r = first; r < last; ++r) {
-            if (state.mass[r] > 0) bounds[r] = state.mass[r] * problem.gram->single_rounding(problem.rows[r]);
-        }
-    });
+    context.parallel_ranges(
+        length(all), 50 * problem.gram->traits.entry_cost, [&](Index first, Index last) {
+            for (Index r = first; r < last; ++r) {
+                if (state.mass[r] > 0)
+                    bounds[r] = state.mass[r] * problem.gram->single_rounding(problem.rows[r]);
+            }
+        });
 
     double largest_error = 0;
     // Recomputing moves the extremes, which can put further rows in doubt.
@@ -45,7 +58,8 @@ double verify(State& state, Context& context) {
                 const double offset = extremes.offsets[group];
                 const double low = problem.groups ? std::min(extremes.rising[group], offset) : 0;
                 const double high = problem.groups ? std::max(extremes.falling[group], offset) : 0;
-                clearance = std::min({clearance, low - (gradient + state.rise_mask(v)), gradient + state.fall_mask(v) - high});
+                clearance = std::min({clearance, low - (gradient + state.rise_mask(v)),
+                                      gradient + state.fall_mask(v) - high});
             });
             needed |= !(bounds_hold && clearance > bounds[r]);
             if (!(bounds_hold && clearance > bounds[r] + margin)) doubtful.push_back(r);
@@ -64,6 +78,29 @@ double verify(State& state, Context& context) {
     }
 }
 
+void refine_objective(State& state, Context& context) {
+    const Problem& problem = state.problem;
+    std::vector<Index> rough;
+    for (Index r = 0; r < problem.row_count(); ++r) {
+        if (state.mass[r] > 0 && state.row_coef(r) != 0) rough.push_back(r);
+    }
+    if (rough.empty()) return;
+    std::vector<Index> sample(std::min<Index>(length(rough), 32));
+    std::vector<double> before(sample.size());
+    for (Index i = 0; i < length(sample); ++i) {
+        sample[i] = rough[i * length(rough) / length(sample)];
+        before[i] = state.values[sample[i]];
+    }
+    recompute(state, context, sample);
+    double squares = 0;
+    for (Index i = 0; i < length(sample); ++i) {
+        squares += std::pow(state.row_coef(sample[i]) * (state.values[sample[i]] - before[i]), 2);
+    }
+    const double error =
+        0.5 * std::sqrt(squares * (length(rough) - length(sample)) / length(sample));
+    if (error > 2e-6 * std::abs(dual_objective(state))) recompute(state, context, rough);
+}
+
 // The gap is a sum over variables of max over the box of q, less q at the coefficient, where
 // q(c) = residual · c − ½ shift · c². Every term is at least zero, so nothing cancels.
 Solution summarise(State& state, Status status) {
@@ -79,7 +116,6 @@ Solution summarise(State& state, Status status) {
     for (Index v = 0; v < problem.size(); ++v) {
         const double c = state.coef[v], shift = problem.shift_of(v);
         const double gradient = state.gradient(v) - extremes.offsets[problem.group[v]];
-        solution.objective += c * (problem.linear[v] - 0.5 * (state.values[problem.row_of(v)] + shift * c));
         if (gradient == 0) continue;
         double best = gradient > 0 ? problem.upper[v] : problem.lower[v];
         if (shift > 0) {
@@ -90,6 +126,7 @@ Solution summarise(State& state, Status status) {
         solution.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
     }
     std::copy_n(extremes.offsets, 2, solution.offsets);
+    solution.objective = dual_objective(state);
     solution.violation = extremes.violation;
     solution.steps = state.steps;
     solution.kernel_values = state.kernel_values;

@@ -85,4 +85,35 @@ private:
     Index capacity_ = 0;
 };
 
+// Storage that is used again and again, for any type. Growing discards the contents.
+class Scratch {
+public:
+    template <class T>
+    T* reserve(Index count) {
+        const Index bytes = count * sizeof(T);
+        // Pages that are never touched cost nothing, and fresh ones cost much.
+        if (bytes > capacity_) bytes_.reserve(capacity_ = 2 * bytes);
+        return reinterpret_cast<T*>(bytes_.data());
+    }
+
+private:
+    Buffer<char> bytes_;
+    Index capacity_ = 0;
+};
+
+// A vector load that straddles two cache lines costs double.
+template <class T>
+struct LineAllocator : std::allocator<T> {
+    template <class Other>
+    struct rebind {
+        using other = LineAllocator<Other>;
+    };
+    static constexpr std::align_val_t line{64};
+    T* allocate(size_t count) { return static_cast<T*>(operator new(count * sizeof(T), line)); }
+    void deallocate(T* memory, size_t) { operator delete(memory, line); }
+};
+
+template <class T>
+using AlignedVector = std::vector<T, LineAllocator<T>>;
+
 }  // namespace lt

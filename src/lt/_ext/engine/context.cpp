@@ -172,7 +172,8 @@ void Context::parallel_for(Index count, const std::function<void(Index)>& body) 
 Index Context::piece_size(Index count, double item_cost) const {
     constexpr double least_cycles = 4e4, most_cycles = 1e7;
     const double even_share = count * item_cost / (16.0 * threads_);
-    const double cycles = threads_ > 1 ? std::clamp(even_share, least_cycles, most_cycles) : most_cycles;
+    const double cycles =
+        threads_ > 1 ? std::clamp(even_share, least_cycles, most_cycles) : most_cycles;
     return static_cast<Index>(cycles / std::max(item_cost, 1.0)) + 1;
 }
 

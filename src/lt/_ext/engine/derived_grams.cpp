@@ -9,8 +9,12 @@ template <class T>
 class StoredColumns;
 
 struct StoredGram : GramOf<StoredGram, StoredColumns> {
-    StoredGram(const double* values_, Index rows_, Index columns_, Index row_step_, Index column_step_)
-        : GramOf(rows_, columns_), values(values_), row_step(row_step_), column_step(column_step_) {}
+    StoredGram(const double* values_, Index rows_, Index columns_, Index row_step_,
+               Index column_step_)
+        : GramOf(rows_, columns_),
+          values(values_),
+          row_step(row_step_),
+          column_step(column_step_) {}
     double diagonal(Index row) const override { return values[row * (row_step + column_step)]; }
 
     const double* const values;
@@ -29,7 +33,8 @@ public:
         context.parallel_ranges(rows.size, 2.0 * this->size, [&](Index first, Index last) {
             for (Index i = first; i < last; ++i) {
                 const double* row = gram_.values + rows[i] * gram_.row_step;
-                for (Index c = 0; c < this->size; ++c) out[i * stride + c] = static_cast<T>(row[offsets_[c]]);
+                for (Index c = 0; c < this->size; ++c)
+                    out[i * stride + c] = static_cast<T>(row[offsets_[c]]);
             }
         });
     }
@@ -43,8 +48,11 @@ template <class T>
 class SuppliedColumns;
 
 struct SuppliedGram : GramOf<SuppliedGram, SuppliedColumns> {
-    SuppliedGram(BlockFunction function_, Index rows_, Index columns_, std::vector<double> diagonal_)
-        : GramOf(rows_, columns_), function(std::move(function_)), known_diagonal(std::move(diagonal_)) {
+    SuppliedGram(BlockFunction function_, Index rows_, Index columns_,
+                 std::vector<double> diagonal_)
+        : GramOf(rows_, columns_),
+          function(std::move(function_)),
+          known_diagonal(std::move(diagonal_)) {
         traits.entry_cost = 30;
         traits.thread_safe = false;
     }
@@ -65,7 +73,8 @@ public:
         if (rows.size == 0 || size == 0) return;
         Buffer<double> block(rows.size * size);
         gram_.function(rows, which_, block.data());
-        for (Index i = 0; i < rows.size; ++i) std::copy_n(block.data() + i * size, size, out + i * stride);
+        for (Index i = 0; i < rows.size; ++i)
+            std::copy_n(block.data() + i * size, size, out + i * stride);
     }
 
 private:
@@ -79,7 +88,9 @@ class CombinedColumns;
 // A weighted sum of its parts, or their product if it has no weights.
 struct CombinedGram : GramOf<CombinedGram, CombinedColumns> {
     CombinedGram(std::vector<GramPtr> parts_, std::vector<double> weights_)
-        : GramOf(parts_.at(0)->rows, parts_[0]->columns), parts(std::move(parts_)), weights(std::move(weights_)) {
+        : GramOf(parts_.at(0)->rows, parts_[0]->columns),
+          parts(std::move(parts_)),
+          weights(std::move(weights_)) {
         traits = {0, 0, true, !weights.empty(), true};
         for (const GramPtr& part : parts) {
             if (part->rows != rows || part->columns != columns) {
@@ -125,7 +136,8 @@ public:
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
         const Index size = this->size;
-        const Index step = tile_rows * std::clamp<Index>((1 << 15) / std::max<Index>(size, 1), 1, 64);
+        const Index step =
+            tile_rows * std::clamp<Index>((1 << 15) / std::max<Index>(size, 1), 1, 64);
         context.parallel_for(ceil_div(rows.size, step), [&](Index piece) {
             const Span<Index> some = rows.part(piece * step, step);
             Buffer<T> block(some.size * size);
@@ -145,10 +157,13 @@ public:
         for (size_t p = 0; p < parts_.size(); ++p) {
             for (Index t = 0; t < products.targets; ++t) {
                 for (Index i = 0; i < rows.size; ++i) {
-                    scaled[t * rows.size + i] = weights_[p] * products.weights[t * products.weight_stride + i];
+                    scaled[t * rows.size + i] =
+                        weights_[p] * products.weights[t * products.weight_stride + i];
                 }
             }
-            parts_[p]->apply(context, rows, {scaled.data(), products.out, products.targets, rows.size, products.out_stride});
+            parts_[p]->apply(
+                context, rows,
+                {scaled.data(), products.out, products.targets, rows.size, products.out_stride});
         }
     }
 
@@ -170,16 +185,19 @@ private:
 
 }  // namespace
 
-GramPtr stored_gram(const double* values, Index rows, Index columns, Index row_step, Index column_step) {
+GramPtr stored_gram(const double* values, Index rows, Index columns, Index row_step,
+                    Index column_step) {
     return std::make_shared<StoredGram>(values, rows, columns, row_step, column_step);
 }
 
-GramPtr supplied_gram(BlockFunction function, Index rows, Index columns, std::vector<double> diagonal) {
+GramPtr supplied_gram(BlockFunction function, Index rows, Index columns,
+                      std::vector<double> diagonal) {
     return std::make_shared<SuppliedGram>(std::move(function), rows, columns, std::move(diagonal));
 }
 
 GramPtr sum_gram(std::vector<GramPtr> terms, std::vector<double> weights) {
-    if (terms.size() != weights.size()) throw std::invalid_argument("a sum needs one weight a term");
+    if (terms.size() != weights.size())
+        throw std::invalid_argument("a sum needs one weight a term");
     return std::make_shared<CombinedGram>(std::move(terms), std::move(weights));
 }
 

@@ -9,7 +9,8 @@
 namespace lt {
 
 // Element (row, column) is values[row · row_step + column · column_step].
-GramPtr stored_gram(const double* values, Index rows, Index columns, Index row_step, Index column_step);
+GramPtr stored_gram(const double* values, Index rows, Index columns, Index row_step,
+                    Index column_step);
 
 // Writes the block of those rows and columns to `out`, row after row.
 using BlockFunction = std::function<void(Span<Index> rows, Span<Index> columns, double* out)>;

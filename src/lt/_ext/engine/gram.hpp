@@ -75,7 +75,9 @@ public:
     virtual const RowMatrix* linear_rows() const { return nullptr; }
 
     // How many columns to pack at a time, where they need not all be packed at once.
-    Index columns_at_once() const { return round_up(static_cast<Index>(16e6 / traits.column_bytes) + 1, 256); }
+    Index columns_at_once() const {
+        return round_up(static_cast<Index>(16e6 / traits.column_bytes) + 1, 256);
+    }
 
     struct Traits {
         double entry_cost = 1;     // processor cycles per float32 value, roughly

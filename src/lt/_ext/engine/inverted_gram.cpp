@@ -19,7 +19,8 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
 
     double metric(double x, double y) const {
         if (kernel.metric == Metric::product) return x * y;
-        return kernel.metric == Metric::minus_squared_difference ? -(x - y) * (x - y) : -std::abs(x - y);
+        return kernel.metric == Metric::minus_squared_difference ? -(x - y) * (x - y)
+                                                                 : -std::abs(x - y);
     }
 
     // The scaled metric between a row and the origin.
@@ -36,7 +37,8 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
         auto other = others.begin();
         double total = 0;
         left.for_each_nonzero(row, [&](Index k, double x) {
-            for (; other != others.end() && other->first < k; ++other) total += metric(0, other->second);
+            for (; other != others.end() && other->first < k; ++other)
+                total += metric(0, other->second);
             total += metric(x, other != others.end() && other->first == k ? (other++)->second : 0);
         });
         for (; other != others.end(); ++other) total += metric(0, other->second);
@@ -51,7 +53,9 @@ template <class T>
 class InvertedColumns : public Columns<T> {
 public:
     InvertedColumns(const InvertedGram& gram, Context& context, Span<Index> which)
-        : Columns<T>(which.size), gram_(gram), which_(which.begin(), which.end()),
+        : Columns<T>(which.size),
+          gram_(gram),
+          which_(which.begin(), which.end()),
           shards_(ceil_div(which.size, shard_width)) {
         context.parallel_for(length(shards_), [&](Index s) {
             shards_[s].build(gram, which.part(s * shard_width, shard_width));
@@ -59,15 +63,16 @@ public:
     }
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
-        context.parallel_ranges(rows.size, this->size * gram_.traits.entry_cost + 1000, [&](Index first, Index last) {
-            Buffer<double> values(shard_width);
-            for (Index s = 0; s < length(shards_); ++s) {
-                for (Index i = first; i < last; ++i) {
-                    const Index count = evaluate(rows[i], s, values.data());
-                    std::copy_n(values.data(), count, out + i * stride + s * shard_width);
+        context.parallel_ranges(
+            rows.size, this->size * gram_.traits.entry_cost + 1000, [&](Index first, Index last) {
+                Buffer<double> values(shard_width);
+                for (Index s = 0; s < length(shards_); ++s) {
+                    for (Index i = first; i < last; ++i) {
+                        const Index count = evaluate(rows[i], s, values.data());
+                        std::copy_n(values.data(), count, out + i * stride + s * shard_width);
+                    }
                 }
-            }
-        });
+            });
     }
 
     void apply(Context& context, Span<Index> rows,
@@ -102,7 +107,8 @@ private:
         int hash_shift = 63;
 
         Index bucket(Index feature) const {
-            return static_cast<Index>(static_cast<uint64_t>(feature) * 0x9e3779b97f4a7c15u >> hash_shift);
+            return static_cast<Index>(static_cast<uint64_t>(feature) * 0x9e3779b97f4a7c15u >>
+                                      hash_shift);
         }
 
         void build(const InvertedGram& gram, Span<Index> which) {
@@ -137,7 +143,8 @@ private:
 
         // A shared feature replaces its two terms against the origin.
         const bool absolute = kernel.metric == Metric::minus_absolute_difference;
-        const double scale = kernel.scale * (kernel.metric == Metric::minus_squared_difference ? 2 : 1);
+        const double scale =
+            kernel.scale * (kernel.metric == Metric::minus_squared_difference ? 2 : 1);
         gram_.left.for_each_nonzero(row, [&](Index k, double x) {
             const Index bucket = shard.bucket(k);
             for (Index e = shard.starts[bucket]; e < shard.starts[bucket + 1]; ++e) {
@@ -151,7 +158,8 @@ private:
             // Far from the origin the terms cancel, so redo every value that may not be zero.
             const double negligible = -64 + 1e-12 * origin_term;
             for (Index c = 0; c < count; ++c) {
-                if (!(values[c] < negligible)) values[c] = gram_.merged(row, which_[s * shard_width + c]);
+                if (!(values[c] < negligible))
+                    values[c] = gram_.merged(row, which_[s * shard_width + c]);
             }
         }
         routines<double>().transform(kernel.formula, values, count);

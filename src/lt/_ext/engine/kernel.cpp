@@ -29,7 +29,8 @@ public:
         : Columns<T>(which.size), gram_(gram), which_(which.begin(), which.end()) {}
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
-        std::call_once(packing_, [&] { packed_ = gram_.blocks->template pack<T>(context, which_); });
+        std::call_once(packing_,
+                       [&] { packed_ = gram_.blocks->template pack<T>(context, which_); });
         packed_->store(context, rows, out, stride);
     }
 
@@ -42,9 +43,11 @@ public:
             const double* weights = products.weights + t * products.weight_stride;
             for (Index i = 0; i < rows.size; ++i) gram_.left.add_row(rows[i], weights[i], w.data());
             double* out = products.out + t * products.out_stride;
-            context.parallel_ranges(this->size, 10 + gram_.right.row_cost(), [&](Index first, Index last) {
-                for (Index c = first; c < last; ++c) out[c] += gram_.right.dot_row(which_[c], w.data());
-            });
+            context.parallel_ranges(this->size, 10 + gram_.right.row_cost(),
+                                    [&](Index first, Index last) {
+                                        for (Index c = first; c < last; ++c)
+                                            out[c] += gram_.right.dot_row(which_[c], w.data());
+                                    });
         }
     }
 
@@ -65,8 +68,9 @@ GramPtr choose_layout(const Kernel& kernel, const RowMatrix& left, const RowMatr
     if (too_sparse_for_panels(left) || too_sparse_for_panels(right)) {
         return inverted_gram(kernel, left, right);
     }
-    if (right.rows <= 3 && !left.sparse() && !right.sparse()) {
-        return pairwise_gram(kernel, left, right);
+    if (right.rows <= 3) {  // too few to fill a panel
+        if (left.sparse()) return inverted_gram(kernel, left, right);
+        if (!right.sparse()) return pairwise_gram(kernel, left, right);
     }
     return panel_gram(kernel, left, right);
 }

@@ -23,28 +23,42 @@ public:
         : Columns<T>(which.size), gram_(gram), which_(which.begin(), which.end()) {}
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
-        const Kernel& kernel = gram_.kernel;
-        const Index depth = gram_.left.depth, size = this->size;
-        const auto measure = instruction_set().measure;
-        context.parallel_ranges(rows.size, size * (10 + depth / 2.0), [&](Index first, Index last) {
-            Buffer<double> values((last - first) * size);
-            double* value = values.data();
-            for (Index i = first; i < last; ++i) {
-                for (Index column : which_) {
-                    const double total = measure(kernel.metric, gram_.left.values + rows[i] * depth,
-                                                 gram_.right.values + column * depth, depth);
-                    *value++ = kernel.shift + kernel.scale * total;
-                }
+        for (Index c = 0; c < this->size; ++c) {
+            const Buffer<double> values = column(context, rows, which_[c]);
+            for (Index i = 0; i < rows.size; ++i)
+                out[i * stride + c] = static_cast<T>(values.data()[i]);
+        }
+    }
+
+    void apply(Context& context, Span<Index> rows,
+               const typename Columns<T>::Products& products) const override {
+        for (Index c = 0; c < this->size; ++c) {
+            const Buffer<double> values = column(context, rows, which_[c]);
+            for (Index t = 0; t < products.targets; ++t) {
+                products.out[t * products.out_stride + c] +=
+                    dot(products.weights + t * products.weight_stride, values.data(), rows.size);
             }
-            routines<double>().transform(kernel.formula, values.data(), (last - first) * size);
-            value = values.data();
-            for (Index i = first; i < last; ++i) {
-                for (Index c = 0; c < size; ++c) out[i * stride + c] = static_cast<T>(*value++);
-            }
-        });
+        }
     }
 
 private:
+    Buffer<double> column(Context& context, Span<Index> rows, Index which) const {
+        const Kernel& kernel = gram_.kernel;
+        const Index depth = gram_.left.depth;
+        const double* y = gram_.right.values + which * depth;
+        const auto measure = instruction_set().measure;
+        Buffer<double> values(rows.size);
+        context.parallel_ranges(rows.size, 10 + depth / 2.0, [&](Index first, Index last) {
+            for (Index i = first; i < last; ++i) {
+                const double total =
+                    measure(kernel.metric, gram_.left.values + rows[i] * depth, y, depth);
+                values.data()[i] = kernel.shift + kernel.scale * total;
+            }
+            routines<double>().transform(kernel.formula, values.data() + first, last - first);
+        });
+        return values;
+    }
+
     const PairwiseGram& gram_;
     const std::vector<Index> which_;
 };

@@ -10,7 +10,10 @@ class PanelColumns;
 
 struct PanelGram : GramOf<PanelGram, PanelColumns> {
     PanelGram(const Kernel& kernel_, const RowMatrix& left_, const RowMatrix& right_)
-        : GramOf(left_.rows, right_.rows), kernel(kernel_), left(left_), right(right_),
+        : GramOf(left_.rows, right_.rows),
+          kernel(kernel_),
+          left(left_),
+          right(right_),
           centre(left_.depth) {
         survey();
         traits.entry_cost = (12 + terms) / 16;
@@ -53,9 +56,11 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
         if (!kernel.radial()) return infinite;
         std::vector<double> scratch(left.sparse() ? left.depth : 0);
         const double* x = left.dense_row(row, scratch.data());
-        const double size = -kernel.scale * instruction_set().measure(kernel.metric, x, centre.data(), left.depth);
+        const double size =
+            -kernel.scale * instruction_set().measure(kernel.metric, x, centre.data(), left.depth);
         const double expansion = std::min(size, largest_expanded_norm<float>);
-        const double staging = kernel.metric == Metric::minus_squared_difference ? std::sqrt(size) : size;
+        const double staging =
+            kernel.metric == Metric::minus_squared_difference ? std::sqrt(size) : size;
         return 0x1p-24 * (4 + 2 * staging + std::sqrt(terms) * (1 + expansion));
     }
 
@@ -70,9 +75,14 @@ template <class T>
 class PanelColumns : public Columns<T> {
 public:
     PanelColumns(const PanelGram& gram, Context& context, Span<Index> which)
-        : Columns<T>(which.size), gram_(gram), depth_(gram.left.depth),
-          width_(routines<T>().panel_width), count_(ceil_div(which.size, width_)),
-          panels_(count_ * width_ * depth_), shifts_(count_ * width_), metric_(gram.kernel.metric) {
+        : Columns<T>(which.size),
+          gram_(gram),
+          depth_(gram.left.depth),
+          width_(routines<T>().panel_width),
+          count_(ceil_div(which.size, width_)),
+          panels_(count_ * width_ * depth_),
+          shifts_(count_ * width_),
+          metric_(gram.kernel.metric) {
         context.parallel_ranges(count_, width_ * (20 + 2.0 * depth_), [&](Index first, Index last) {
             pack(which, first * width_, last * width_);
         });
@@ -84,9 +94,11 @@ public:
     }
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
-        sweep(context, rows, 0, [](Index, Index) {}, [&](const Strip<T>& strip, Index row, Index column) {
-            routines<T>().store_strip(strip, out + row * stride + column, stride);
-        });
+        sweep(
+            context, rows, 0, [](Index, Index) {},
+            [&](const Strip<T>& strip, Index row, Index column) {
+                routines<T>().store_strip(strip, out + row * stride + column, stride);
+            });
     }
 
     void apply(Context& context, Span<Index> rows,
@@ -100,10 +112,11 @@ public:
                 std::copy_n(from, count, weights.begin() + t * count);
             }
         };
-        sweep(context, rows, targets, stage_weights, [&](const Strip<T>& strip, Index, Index column) {
-            routines<T>().apply_strip(strip, weights.data(), strip.rows, targets,
-                                      products.out + column, products.out_stride);
-        });
+        sweep(context, rows, targets, stage_weights,
+              [&](const Strip<T>& strip, Index, Index column) {
+                  routines<T>().apply_strip(strip, weights.data(), strip.rows, targets,
+                                            products.out + column, products.out_stride);
+              });
     }
 
 private:
@@ -123,6 +136,8 @@ private:
             for (Index c = 0; c < group; ++c) {
                 T* to = staged.data() + c * depth_;
                 double norm = 0;
+                if (column + c + group < which.size)
+                    gram_.right.prefetch(which[column + c + group]);
                 if (column + c < which.size) {
                     const double* x = gram_.right.dense_row(which[column + c], scratch.data());
                     norm = routines<T>().stage_row(x, gram_.centre.data(), scale, depth_, to);
@@ -145,19 +160,23 @@ private:
         T* values = stage.values.reserve(padded * depth_);
         T* shifts = stage.shifts.reserve(padded);
         // −‖x − y‖² = 2x·y − ‖x‖² − ‖y‖², and the 2 goes into the rows.
-        const double scale = kernel.radial() ? gram_.feature_scale() * (expanded_ ? 2 : 1) : kernel.scale;
+        const double scale =
+            kernel.radial() ? gram_.feature_scale() * (expanded_ ? 2 : 1) : kernel.scale;
         context.parallel_ranges(rows.size, 20 + depth_, [&](Index first, Index last) {
             Buffer<double> scratch(gram_.left.sparse() ? depth_ : 0);
             for (Index i = first; i < last; ++i) {
+                if (i + 8 < last) gram_.left.prefetch(rows[i + 8]);
                 const double* x = gram_.left.dense_row(rows[i], scratch.data());
-                const double norm = routines<T>().stage_row(x, gram_.centre.data(), scale, depth_, values + i * depth_);
+                const double norm = routines<T>().stage_row(x, gram_.centre.data(), scale, depth_,
+                                                            values + i * depth_);
                 shifts[i] = static_cast<T>(expanded_ ? -norm / 4 : kernel.shift);
             }
         });
         std::fill(values + rows.size * depth_, values + padded * depth_, 0);
         std::fill(shifts + rows.size, shifts + padded, 0);
 
-        Strip<T> strip{metric_, kernel.formula, depth_, rows.size, values, nullptr, nullptr, shifts, 0, nullptr, nullptr};
+        Strip<T> strip{metric_, kernel.formula, depth_, rows.size, values, nullptr,
+                       nullptr, shifts,         0,      nullptr,   nullptr};
         if (gram_.sparse_rows && metric_ == Metric::product) drop_zeros(strip, stage);
         return strip;
     }

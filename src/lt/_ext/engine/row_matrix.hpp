@@ -15,7 +15,9 @@ struct RowMatrix {
 
     bool sparse() const { return starts != nullptr; }
     // Stored entries per row, which is what a pass over a row costs.
-    double row_cost() const { return sparse() ? 2.0 * starts[rows] / std::max<Index>(rows, 1) : depth / 4.0; }
+    double row_cost() const {
+        return sparse() ? 2.0 * starts[rows] / std::max<Index>(rows, 1) : depth / 4.0;
+    }
 
     // `scratch` holds `depth` values, and is used only by sparse rows.
     const double* dense_row(Index row, double* scratch) const {
@@ -23,6 +25,16 @@ struct RowMatrix {
         std::fill_n(scratch, depth, 0.0);
         add_row(row, 1, scratch);
         return scratch;
+    }
+
+    // For a row that is needed soon. The processor follows a long one by itself, once begun.
+    void prefetch(Index row) const {
+        const Index first = sparse() ? starts[row] : row * depth;
+        const Index last = std::min(sparse() ? starts[row + 1] : first + depth, first + 128);
+        for (Index k = first; k < last + 7; k += 8) {
+            __builtin_prefetch(values + std::min(k, last));
+            if (sparse()) __builtin_prefetch(features + std::min(k, last));
+        }
     }
 
     template <class Visit>

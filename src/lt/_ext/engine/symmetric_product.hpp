@@ -10,7 +10,9 @@ template <class T>
 class SymmetricProduct {
 public:
     SymmetricProduct(GramPtr gram, Context& context, double budget_bytes)
-        : gram_(std::move(gram)), all_(index_range(0, gram_->rows)), bands_(ceil_div(gram_->rows, band_width)) {
+        : gram_(std::move(gram)),
+          all_(index_range(0, gram_->rows)),
+          bands_(ceil_div(gram_->rows, band_width)) {
         std::vector<bool> keep(bands_.size());
         for (Index b = 0; b < length(bands_); ++b) {
             budget_bytes -= sizeof(T) * static_cast<double>(band_size(b));
@@ -21,7 +23,8 @@ public:
             const Span<Index> all(all_);
             band.columns = gram_->pack<T>(context, all.part(b * band_width, band_width));
             if (!keep[b]) return;
-            band.columns->store(context, all.part(b * band_width, all.size), band.kept.reserve(band_size(b)), band_width);
+            band.columns->store(context, all.part(b * band_width, all.size),
+                                band.kept.reserve(band_size(b)), band_width);
             band.columns.reset();
         });
     }
@@ -56,20 +59,24 @@ private:
 
     Index band_size(Index b) const { return (gram_->rows - b * band_width) * band_width; }
 
-    void multiply_band(Context& context, Index b, const T* weights, Index targets, double* out) const {
+    void multiply_band(Context& context, Index b, const T* weights, Index targets,
+                       double* out) const {
         const Band& band = bands_[b];
-        const Index size = gram_->rows, first = b * band_width, width = std::min(band_width, size - first);
+        const Index size = gram_->rows, first = b * band_width,
+                    width = std::min(band_width, size - first);
         Buffer<T> scratch(band.columns ? block_rows * band_width : 0);
         std::vector<double> unused(band_width);
         for (Index row = first; row < size; row += block_rows) {
             context.checkpoint();
             const Span<Index> rows = Span<Index>(all_).part(row, block_rows);
             if (band.columns) band.columns->store(context, rows, scratch.data(), band_width);
-            const T* block = band.columns ? scratch.data() : band.kept.data() + (row - first) * band_width;
+            const T* block =
+                band.columns ? scratch.data() : band.kept.data() + (row - first) * band_width;
             const bool mirrored = row >= first + band_width;  // the diagonal block is there in full
             for (Index start = 0; start < targets * size; start += size) {
-                routines<T>().multiply_both_ways(block, band_width, rows.size, width, weights + start + row,
-                                                 weights + start + first, out + start + row,
+                routines<T>().multiply_both_ways(block, band_width, rows.size, width,
+                                                 weights + start + row, weights + start + first,
+                                                 out + start + row,
                                                  mirrored ? out + start + first : unused.data());
             }
         }

@@ -9,8 +9,8 @@ namespace lt::LT_BUILD {
 
 template <class T>
 constexpr Routines<T> routines = {
-    panel_width<T>, stage_row<T>,          store_strip<T>, apply_strip<T>,  transform<T>,
-    combine_rows<T>, multiply_both_ways<T>, pair_steps<T>,  single_steps<T>,
+    panel_width<T>,  stage_row<T>,          store_strip<T>, apply_strip<T>,  transform<T>,
+    combine_rows<T>, multiply_both_ways<T>, pair_steps<T>,  single_steps<T>, most_urgent<T>,
 };
 
 extern const InstructionSet instruction_set;

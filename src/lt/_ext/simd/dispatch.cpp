@@ -46,7 +46,8 @@ void use_instruction_set(const std::string& name) {
         }
         names += (names.empty() ? "" : ", ") + std::string(set->name);
     }
-    throw std::invalid_argument("LT_SIMD='" + name + "' cannot run here; choose from " + names + ".");
+    throw std::invalid_argument("LT_SIMD='" + name + "' cannot run here; choose from " + names +
+                                ".");
 }
 
 }  // namespace lt

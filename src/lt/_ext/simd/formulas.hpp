@@ -17,10 +17,17 @@ LT_INLINE Vec<float> exp2_near_zero(Vec<float> x) {
 }
 
 LT_INLINE Vec<double> exp2_near_zero(Vec<double> x) {
-    constexpr double terms[] = {7.072585949269223e-09, 1.0178062445845774e-07, 1.321544258792169e-06,
-                                1.525273382983612e-05, 0.0001540353044173605,  0.0013333558146416936,
-                                0.009618129107606888,  0.0555041086648216,     0.24022650695910097,
-                                0.6931471805599453,    1};
+    constexpr double terms[] = {7.072585949269223e-09,
+                                1.0178062445845774e-07,
+                                1.321544258792169e-06,
+                                1.525273382983612e-05,
+                                0.0001540353044173605,
+                                0.0013333558146416936,
+                                0.009618129107606888,
+                                0.0555041086648216,
+                                0.24022650695910097,
+                                0.6931471805599453,
+                                1};
     Vec<double> total = splat(4.4549605981865186e-10);
     LT_UNROLL for (double term : terms) total = total * x + term;
     return total;
@@ -75,10 +82,14 @@ LT_INLINE Vec<T> power(Vec<T> base, int degree) {
 template <class T, class Use>
 LT_INLINE void with_formula(Formula formula, Use use) {
     switch (formula.kind) {
-        case Formula::identity: return use([](Vec<T> t) { return t; });
-        case Formula::power: return use([=](Vec<T> t) { return power<T>(t, formula.degree); });
-        case Formula::exp2: return use([](Vec<T> t) { return decay<T>(t); });
-        case Formula::tanh: return use([](Vec<T> t) { return tanh<T>(t); });
+        case Formula::identity:
+            return use([](Vec<T> t) { return t; });
+        case Formula::power:
+            return use([=](Vec<T> t) { return power<T>(t, formula.degree); });
+        case Formula::exp2:
+            return use([](Vec<T> t) { return decay<T>(t); });
+        case Formula::tanh:
+            return use([](Vec<T> t) { return tanh<T>(t); });
     }
 }
 

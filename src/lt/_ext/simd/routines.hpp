@@ -41,7 +41,7 @@ struct Strip {
 template <class T>
 struct Subproblem {
     Index stride;
-    const T* block;
+    const T* const* rows;  // of kernel values; null where not yet computed
     const T* diagonal;
     T* gradient;
     T* rise_mask;  // 0 where the coefficient may rise, else −∞
@@ -49,7 +49,14 @@ struct Subproblem {
     double* coef;
     const double* lower;
     const double* upper;
+    T least_curvature;  // stands in for one that is zero or negative, so that the step runs to a
+                        // bound
     double relaxation;  // multiplies the exact step; any value in (0, 2) still descends
+};
+
+struct Steps {
+    Index taken;
+    Index missing_row;  // the one that the next step needs, or else −1
 };
 
 template <class T>
@@ -73,10 +80,12 @@ struct Routines {
                                const T* row_weights, const T* column_weights, double* row_out,
                                double* column_out);
 
-    // Each steps until the violation is at most `target` or `max_steps` are taken, and returns
-    // the number taken. Pair steps keep Σ coef; single steps do not.
-    Index (*pair_steps)(const Subproblem<T>&, double target, Index max_steps);
-    Index (*single_steps)(const Subproblem<T>&, double target, Index max_steps);
+    // Each steps until the violation is at most `target` or `max_steps` are taken.
+    // Pair steps keep Σ coef; single steps do not.
+    Steps (*pair_steps)(const Subproblem<T>&, double target, Index max_steps);
+    Steps (*single_steps)(const Subproblem<T>&, double target, Index max_steps);
+    // Where sign · (gradient + mask) + penalty is largest; −1 if it is −∞ everywhere.
+    Index (*most_urgent)(const T* gradient, const T* mask, T sign, const T* penalty, Index stride);
 };
 
 struct InstructionSet {

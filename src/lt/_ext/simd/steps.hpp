@@ -27,15 +27,13 @@ struct Best {
     }
 };
 
-// Stands in for a curvature that is zero or negative, so that the step runs to a bound.
 template <class T>
-LT_INLINE T least_curvature(const Subproblem<T>& problem) {
-    Vec<T> top{};
-    for (Index k = 0; k < problem.stride; k += lanes<T>) {
-        top = max(top, abs<T>(load(problem.diagonal + k)));
+static Index most_urgent(const T* gradient, const T* mask, T sign, const T* penalty, Index stride) {
+    Best<T> best;
+    for (Index k = 0; k < stride; k += lanes<T>) {
+        best.offer(sign * (load(gradient + k) + load(mask + k)) + load(penalty + k));
     }
-    const T scale = largest<T>(top);
-    return (scale > 0 ? scale : 1) * static_cast<T>(sizeof(T) == 4 ? 1e-7 : 1e-16);
+    return best.value() > -infinity<T> ? best.position() : -1;
 }
 
 // Moves a coefficient and lands exactly on a bound that rounding would just miss.
@@ -53,9 +51,9 @@ LT_INLINE void move(const Subproblem<T>& problem, Index i, double step) {
 
 // SMO with second-order selection (Fan, Chen and Lin, 2005).
 template <class T>
-static Index pair_steps(const Subproblem<T>& shared, double target, Index max_steps) {
+static Steps pair_steps(const Subproblem<T>& shared, double target, Index max_steps) {
     const Subproblem<T> problem = shared;  // a local copy cannot alias the stores below
-    const T floor = least_curvature(problem);
+    const T floor = problem.least_curvature;
     Best<T> rising;
     for (Index k = 0; k < problem.stride; k += lanes<T>) {
         rising.offer(load(problem.gradient + k) + load(problem.rise_mask + k));
@@ -63,8 +61,9 @@ static Index pair_steps(const Subproblem<T>& shared, double target, Index max_st
     for (Index steps = 0; steps < max_steps; ++steps) {
         const Index i = rising.position();
         const T top = rising.value();
-        if (top == -infinity<T>) return steps;
-        const T* row_i = problem.block + i * problem.stride;
+        if (top == -infinity<T>) return {steps, -1};
+        const T* row_i = problem.rows[i];
+        if (!row_i) return {steps, i};
         const T diagonal_i = problem.diagonal[i];
 
         Best<T> falling;
@@ -75,12 +74,15 @@ static Index pair_steps(const Subproblem<T>& shared, double target, Index max_st
             violation = max(slope, violation);
             falling.offer(slope * abs<T>(slope) * rough_reciprocal(max(curvature, splat(floor))));
         }
-        if (!(largest<T>(violation) > target && falling.value() > 0)) return steps;
+        if (!(largest<T>(violation) > target && falling.value() > 0)) return {steps, -1};
         const Index j = falling.position();
-        const T* row_j = problem.block + j * problem.stride;
+        const T* row_j = problem.rows[j];
+        if (!row_j) return {steps, j};
 
-        const double curvature = max<double>(diagonal_i + problem.diagonal[j] - 2 * row_i[j], floor);
-        const double room = min(problem.upper[i] - problem.coef[i], problem.coef[j] - problem.lower[j]);
+        const double curvature =
+            max<double>(diagonal_i + problem.diagonal[j] - 2 * row_i[j], floor);
+        const double room =
+            min(problem.upper[i] - problem.coef[i], problem.coef[j] - problem.lower[j]);
         const double step = min(problem.relaxation * (top - problem.gradient[j]) / curvature, room);
         move(problem, i, step);
         move(problem, j, -step);
@@ -93,30 +95,33 @@ static Index pair_steps(const Subproblem<T>& shared, double target, Index max_st
             rising.offer(gradient + load(problem.rise_mask + k));
         }
     }
-    return max_steps;
+    return {max_steps, -1};
 }
 
 // Greedy descent, one coefficient at a time.
 template <class T>
-static Index single_steps(const Subproblem<T>& shared, double target, Index max_steps) {
+static Steps single_steps(const Subproblem<T>& shared, double target, Index max_steps) {
     const Subproblem<T> problem = shared;
-    const T floor = least_curvature(problem);
-    const T* row = problem.block;
+    const T floor = problem.least_curvature;
+    const T* row = problem.diagonal;  // any finite row, since the first step is zero
     double step = 0;
     for (Index steps = 0;; ++steps) {
         Best<T> worst;
         for (Index k = 0; k < problem.stride; k += lanes<T>) {
-            const Vec<T> gradient = load(problem.gradient + k) - static_cast<T>(step) * load(row + k);
+            const Vec<T> gradient =
+                load(problem.gradient + k) - static_cast<T>(step) * load(row + k);
             store(problem.gradient + k, gradient);
             worst.offer(max(gradient + load(problem.rise_mask + k),
                             -(gradient + load(problem.fall_mask + k))));
         }
-        if (steps == max_steps || !(worst.value() > target)) return steps;
+        if (steps == max_steps || !(worst.value() > target)) return {steps, -1};
         const Index i = worst.position();
+        row = problem.rows[i];
+        if (!row) return {steps, i};
         step = problem.relaxation * problem.gradient[i] / max(problem.diagonal[i], floor);
-        step = min(max(step, problem.lower[i] - problem.coef[i]), problem.upper[i] - problem.coef[i]);
+        step =
+            min(max(step, problem.lower[i] - problem.coef[i]), problem.upper[i] - problem.coef[i]);
         move(problem, i, step);
-        row = problem.block + i * problem.stride;
     }
 }
 

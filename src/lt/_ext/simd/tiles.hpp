@@ -153,17 +153,17 @@ static void apply_to_one(const Strip<T>& strip, const T* weights, double* out) {
 }
 
 template <class T>
-static void apply_strip(const Strip<T>& strip, const T* weights, Index weight_stride,
-                        Index targets, double* out, Index out_stride) {
+static void apply_strip(const Strip<T>& strip, const T* weights, Index weight_stride, Index targets,
+                        double* out, Index out_stride) {
     if (targets == 1) return apply_to_one(strip, weights, out);
     for_each_chunk(strip, [&](Index first, Index count, T* buffer) {
         transform(strip.formula, buffer, count * panel_width<T>);
         // The chunk of kernel values is itself a panel, and the weights are its rows.
         for (Index target = 0; target < targets; target += tile_rows) {
             alignas(64) T totals[tile_rows * panel_width<T>];
-            tile<Metric::product>(weights + target * weight_stride + first, weight_stride, 1,
-                                  buffer, panel_width<T>, count,
-                                  [](int, Index) { return Vec<T>{}; }, totals);
+            tile<Metric::product>(
+                weights + target * weight_stride + first, weight_stride, 1, buffer, panel_width<T>,
+                count, [](int, Index) { return Vec<T>{}; }, totals);
             for (Index t = 0; t < min(tile_rows, targets - target); ++t) {
                 for (Index c = 0; c < strip.columns; c += lanes<T>) {
                     accumulate<T>(out + (target + t) * out_stride + c,

@@ -1,0 +1,188 @@
+// The dual solver's outer loop, in one precision. Each round picks a working set, solves on its
+// kernel block, and spreads the change to the active rows with one fused K·v. Rows that sit firmly
+// at a bound sleep. Nothing is called converged until all are awake and checked in float64.
+#pragma once
+
+#include <optional>
+
+#include "selection.hpp"
+#include "verification.hpp"
+#include "working_set.hpp"
+
+namespace lt {
+
+// Handed from one problem to the next.
+struct Workspace {
+    Scratch block, cache;
+};
+
+template <class T>
+class Rounds {
+public:
+    Rounds(State& state, Context& context, Workspace& workspace)
+        : state_(state),
+          options_(state.options),
+          context_(context),
+          active_(state, context, workspace.cache, options_.budget_bytes * 2 / 3),
+          selection_(state, largest_working_set()),
+          working_set_(state, context, workspace.block) {
+        Moves start;
+        for (Index r = 0; r < state.problem.row_count(); ++r) start.add(r, state.row_coef(r));
+        std::fill(state.values.begin(), state.values.end(), 0.0);
+        std::fill(state.mass.begin(), state.mass.end(), 0.0);
+        active_.update(start);
+    }
+
+    // Returns nothing if float32 is not precise enough to go on.
+    std::optional<Status> run() {
+        open_with_everything();
+        for (;;) {
+            context_.checkpoint();
+            const Extremes extremes = state_.extremes(active_.rows());
+            const double violation = extremes.violation, noise = single ? 0 : state_.noise();
+            if (!(violation < infinite && noise < infinite)) return Status::overflow;
+            state_.progress.violation = violation;
+            const double goal = std::max(current_goal(violation), noise);
+            const std::optional<Status> stop = reason_to_stop();
+
+            if (violation > goal && !stop && !(active_.some_asleep() && violation < wake_below_)) {
+                if (options_.shrinking) put_to_sleep(extremes);
+                rounding_shows(violation) ? refresh() : round(extremes, goal);
+            } else if (active_.some_asleep()) {
+                active_.wake_all();
+            } else if (!verified_ && violation <= std::max(options_.tol, goal)) {
+                if (!check_rounding()) return std::nullopt;
+            } else if (noise > options_.tol) {
+                const bool hard_margin =
+                    state_.largest_bound == infinite && state_.problem.shift.empty();
+                return stop.value_or(hard_margin ? Status::unbounded : Status::imprecise);
+            } else {
+                return violation <= options_.tol ? Status::converged : stop;
+            }
+        }
+    }
+
+private:
+    static constexpr bool single = std::is_same_v<T, float>;
+
+    Index largest_working_set() const {
+        return static_cast<Index>(
+            std::clamp(std::sqrt(options_.budget_bytes / 2 / sizeof(T)), 64.0, 8192.0));
+    }
+
+    double current_goal(double violation) {
+        const double tol = options_.tol;
+        // Float32 aims a little further, so that its errors seldom fail the verification.
+        if (single) return verified_ ? tol : 0.9 * tol;
+        if (!options_.exact) return tol;
+        // Once within tol, an exact solve has a limited allowance for the rest of the way.
+        if (violation <= tol && !polish_limit_)
+            polish_limit_ = state_.steps + 20'000 + 100 * state_.problem.size();
+        if (polish_limit_ && (state_.steps >= *polish_limit_ || polish_rounds_ > 40)) return tol;
+        return std::min(tol, std::max(1e-6 * tol, 1e-12));
+    }
+
+    std::optional<Status> reason_to_stop() const {
+        if (state_.steps >= state_.step_limit())
+            return options_.max_steps >= 0 ? Status::max_iter : Status::stalled;
+        if (state_.out_of_time()) return Status::max_time;
+        if (idle_rounds_ > 2) return Status::stalled;
+        return std::nullopt;
+    }
+
+    // A small problem starts as one working set, whose kernel rows are computed when first needed.
+    // Few need more, and for those that do, the usual rounds take over.
+    void open_with_everything() {
+        const Index size = state_.problem.size();
+        if (size <= 192 || size > std::min<Index>(2048, largest_working_set()) ||
+            active_.cache_has_room())
+            return;
+        const Extremes extremes = state_.extremes(active_.rows());
+        if (!(options_.tol < extremes.violation && extremes.violation < infinite)) return;
+        selection_.take_all(active_.rows());
+        working_set_.load_lazily(selection_.variables(), extremes);
+        const double target = std::max(0.8 * options_.tol, 1e-5 * extremes.violation);
+        spread(working_set_.solve(target, std::min(state_.step_limit(), state_.steps + 2 * size),
+                                  false));
+    }
+
+    void round(const Extremes& extremes, double goal) {
+        const bool whole = selection_.renew(active_.rows(), extremes);
+        const double reduction = !whole ? 0.2 : single ? 1e-3 : 1e-5;
+        const double next_check = active_.some_asleep() ? std::max(goal, wake_below_) : goal;
+        const double target = std::max(0.9 * next_check, reduction * extremes.violation);
+        const bool polishing = polish_limit_ && goal < options_.tol;
+        const Index step_limit =
+            std::min(state_.step_limit(), polishing ? *polish_limit_ : state_.step_limit());
+        working_set_.load(selection_.variables(), extremes, active_);
+        spread(working_set_.solve(target, step_limit, options_.exact && target <= goal));
+        polish_rounds_ += polishing;
+    }
+
+    void spread(const Moves& moves) {
+        // Once rows have float64 values, small float64 updates save computing those again.
+        refreshed_&& few_active() ? active_.update_precisely(moves) : active_.update(moves);
+        for (double change : moves.changes) travel_ += change * change;
+        idle_rounds_ = moves.rows.empty() ? idle_rounds_ + 1 : 0;
+        verified_ = false;
+    }
+
+    void put_to_sleep(const Extremes& extremes) {
+        const Index count = length(active_.rows());
+        if (count < 128 || active_.cache_has_room()) return;
+        // Waking early shows a wrong guess before much work is built on it.
+        if (!active_.some_asleep())
+            wake_below_ = extremes.violation > 100 * options_.tol ? extremes.violation / 100 : 0;
+        std::vector<Index> staying =
+            state_.unsettled(active_.rows(), extremes, 0.4 * extremes.violation);
+        if (length(staying) < 0.85 * count) active_.keep_only(std::move(staying));
+    }
+
+    bool few_active() const { return length(active_.rows()) <= 2 * length(selection_.variables()); }
+
+    // Whether float32 errors are about to matter, so that going on would solve the wrong problem.
+    bool rounding_shows(double violation) const {
+        const double error = 0x1p-22 * std::sqrt(travel_) * state_.largest_diagonal;
+        return single && !refreshed_ && few_active() && error > 0.1 * options_.tol &&
+               violation < 100 * error;
+    }
+
+    void refresh() {
+        recompute(state_, context_, active_.rows());
+        refreshed_ = true;
+    }
+
+    // Returns whether this precision is good enough to carry on in.
+    bool check_rounding() {
+        verified_ = true;
+        if constexpr (single) {
+            refreshed_ = true;
+            return verify(state_, context_) < 0.1 * std::max(state_.largest_linear, 1.0) &&
+                   ++verifications_ < 6;
+        }
+        // Even float64 updates drift, if the coefficients have travelled far enough.
+        if (state_.noise_from(travel_ * state_.largest_diagonal) > 0.01 * options_.tol) {
+            recompute(state_, context_, active_.rows());
+            travel_ = 0;
+            // Fresh values differ by the noise again, so this must not go on for ever.
+            if (++verifications_ > 8) idle_rounds_ = 3;
+        }
+        return true;
+    }
+
+    State& state_;
+    const Options& options_;
+    Context& context_;
+    ActiveRows<T> active_;
+    Selection selection_;
+    WorkingSet<T> working_set_;
+
+    double wake_below_ = 0;
+    bool verified_ = false;   // since the last move
+    bool refreshed_ = false;  // whether float32 values have ever been replaced
+    int verifications_ = 0, idle_rounds_ = 0, polish_rounds_ = 0;
+    std::optional<Index> polish_limit_;
+    double travel_ = 0;  // Σ change² since the values were last computed afresh
+};
+
+}  // namespace lt
