@@ -53,8 +53,8 @@ def assert_certified(model, X, y, offset=True, tol=1e-3):
     violation, objective, gap = audit(model, X, y, offset)
     assert model.convergence.converged
     assert violation <= tol * (1 + 1e-6)
-    assert model.convergence.objective == pytest.approx(objective, rel=1e-5)
-    assert model.convergence.duality_gap == pytest.approx(gap, rel=1e-3, abs=1e-11)
+    assert model.convergence.objective == pytest.approx(objective, rel=1e-8)
+    assert model.convergence.duality_gap == pytest.approx(gap, rel=1e-3, abs=1e-9)
 
 
 @pytest.mark.parametrize("offset", [True, False])
@@ -97,6 +97,24 @@ def test_larger_fits_hold_what_they_report(loss, kernel, offset):
 def test_hard_corners_hold_what_they_report(sigma, lam, tol):
     X, y = problem(Hinge(), 1800)
     model = lt.fit(X, y, loss=Hinge(), kernel=Gaussian(sigma), lam=lam, tol=tol)
+    assert_certified(model, X, y, tol=tol)
+
+
+@pytest.mark.parametrize("loss", [Hinge(), EpsilonInsensitive(0.1)], ids=repr)
+@pytest.mark.parametrize(
+    ("depth", "rounded", "kernel", "C", "tol"),
+    [
+        (1, False, Gaussian(1.0), 3000, 1e-3),
+        (2, True, Gaussian(30.0), 2, 1e-3),
+        (5, True, Polynomial(2, 0.2), 20, 1e-5),
+        (5, False, Linear(), 3000, 1e-3),
+    ],
+    ids=["one feature", "repeated rows", "repeated rows, small tol", "linear, large C"],
+)
+def test_kernels_of_low_rank_hold_what_they_report(depth, rounded, kernel, C, tol, loss):
+    X, y = problem(loss, 2200, depth)
+    X = X.round() if rounded else X
+    model = lt.fit(X, y, loss=loss, kernel=kernel, lam=1 / (2 * C * len(y)), tol=tol)
     assert_certified(model, X, y, tol=tol)
 
 

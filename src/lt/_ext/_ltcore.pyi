@@ -90,6 +90,7 @@ def solve_dual(
     budget_bytes: float,
     shrinking: bool,
     exact: bool,
+    exact_objective: bool,
     threads: int,
     report: Callable[[int, float], None] | None,
     /,

@@ -60,7 +60,7 @@ def fit_slopes(
 
     # A row that is never held out keeps the value 0, which has no say in the slope.
     values = [np.zeros(len(pair.rows)) for pair in pairs]
-    solutions = solve_duals(problems, control) if problems else []
+    solutions = solve_duals(problems, control, exact_objective=False) if problems else []
     for (index, kept), solution in zip(held_out, solutions, strict=True):
         rows, used = pairs[index].rows, solution.coef != 0
         values[index][~kept] = solution.offsets[0] + gram.apply(

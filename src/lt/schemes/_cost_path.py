@@ -14,7 +14,7 @@ def cost_path(
 ) -> Iterator[tuple[int, list[DualSolution]]]:
     """For each C, smallest first: its position in `Cs`, and the solutions of all problems.
 
-    `problems` are stated for C = 1, and their variables sum to zero.
+    `problems` are stated for C = 1, and their variables sum to zero. Objectives are rough.
     """
     solutions: list[DualSolution] = []
     previous = 0.0
@@ -26,7 +26,7 @@ def cost_path(
                 _started(problem, unit, previous, solution)
                 for problem, unit, solution in zip(scaled, problems, solutions, strict=True)
             ]
-        solutions, previous = solve_duals(scaled, control), C
+        solutions, previous = solve_duals(scaled, control, exact_objective=False), C
         yield int(index), solutions
 
 

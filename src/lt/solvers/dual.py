@@ -69,11 +69,12 @@ class DualSolution:
 
 
 def solve_duals(
-    problems: Sequence[DualProblem], control: Control, *, warn: bool = True
+    problems: Sequence[DualProblem], control: Control, *, warn: bool = True, exact_objective: bool = True
 ) -> list[DualSolution]:
     """Solve independent problems side by side, with one warning for the worst of them.
 
     `max_iter` and the memory budget apply to each. Results do not depend on the threads.
+    Without `exact_objective`, `dual` and `norm` are good to about four digits only.
     """
     with control.reporter() as report:
         results = core.solve_dual(
@@ -84,6 +85,7 @@ def solve_duals(
             control.memory or DEFAULT_MEMORY,
             control.shrinking,
             all(problem.gram.shape[0] <= EXACT_ROWS for problem in problems),
+            exact_objective,
             control.threads,
             report if control.progress else None,
         )

@@ -53,11 +53,12 @@ Problem read_problem(const py::handle& source) {
 }
 
 py::list solve(const py::sequence& sources, double tol, Index max_steps, double seconds,
-               double budget_bytes, bool shrinking, bool exact, int threads,
+               double budget_bytes, bool shrinking, bool exact, bool exact_objective, int threads,
                const py::object& report) {
     require(tol > 0 && budget_bytes > 0 && !std::isnan(seconds),
             "tol and the memory budget must be positive");
-    Options options{tol, max_steps, Clock::time_point::max(), budget_bytes, shrinking, exact};
+    Options options{tol,       max_steps, Clock::time_point::max(), budget_bytes,
+                    shrinking, exact,     exact_objective};
     if (seconds < 1e9) {
         options.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(
                                               std::chrono::duration<double>(seconds));

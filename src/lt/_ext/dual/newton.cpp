@@ -124,14 +124,6 @@ double NewtonStep::take(Context& context, const std::function<void()>& fill_hess
         constrain(std::move(unit), blocking);
         cycles += size_ * (100 + 0.4 * size_ + 0.5 * length(normals_));
     }
-
-    // A variable that belongs on a bound may end a rounding error away, and would pin the offset.
-    double largest = 0;
-    for (double c : coef) largest = std::max(largest, std::abs(c));
-    for (Index i = 0; i < size_; ++i) {
-        const double nearest = coef[i] - lower[i] < upper[i] - coef[i] ? lower[i] : upper[i];
-        if (std::abs(coef[i] - nearest) < 1e-13 * largest) coef[i] = nearest;
-    }
     return cycles;
 }
 

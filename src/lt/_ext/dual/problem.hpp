@@ -34,6 +34,8 @@ struct Options {
     double budget_bytes = 200e6;  // for kernel values, in each problem
     bool shrinking = true;
     bool exact = false;  // work in float64, go far past `tol`, and end with a Newton step
+    bool exact_objective =
+        true;  // else it rests on float32 values, which saves up to a fifth of the time
 };
 
 enum class Status { converged, max_iter, max_time, stalled, imprecise, unbounded, overflow };

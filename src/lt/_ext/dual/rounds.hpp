@@ -46,6 +46,7 @@ public:
             const std::optional<Status> stop = reason_to_stop();
 
             if (violation > goal && !stop && !(active_.some_asleep() && violation < wake_below_)) {
+                if (single && circling(violation)) return std::nullopt;
                 if (options_.shrinking) put_to_sleep(extremes);
                 rounding_shows(violation) ? refresh() : round(extremes, goal);
             } else if (active_.some_asleep()) {
@@ -66,8 +67,11 @@ private:
     static constexpr bool single = std::is_same_v<T, float>;
 
     Index largest_working_set() const {
-        return static_cast<Index>(
-            std::clamp(std::sqrt(options_.budget_bytes / 2 / sizeof(T)), 64.0, 8192.0));
+        double size = std::min(std::sqrt(options_.budget_bytes / 2 / sizeof(T)), 8192.0);
+        // With few features most of a large block is null space, which steps cross slowly.
+        if (const RowMatrix* rows = state_.problem.gram->linear_rows())
+            size = std::min(size, 128 + 4.0 * rows->depth);
+        return static_cast<Index>(std::max(size, 64.0));
     }
 
     double current_goal(double violation) {
@@ -140,11 +144,23 @@ private:
 
     bool few_active() const { return length(active_.rows()) <= 2 * length(selection_.variables()); }
 
-    // Whether float32 errors are about to matter, so that going on would solve the wrong problem.
+    // A guess at the error that float32 has left in the values.
+    double single_error() const { return 0x1p-22 * std::sqrt(travel_) * state_.largest_diagonal; }
+
+    // Whether it is about to matter, so that going on would solve the wrong problem.
     bool rounding_shows(double violation) const {
-        const double error = 0x1p-22 * std::sqrt(travel_) * state_.largest_diagonal;
-        return single && !refreshed_ && few_active() && error > 0.1 * options_.tol &&
-               violation < 100 * error;
+        return single && !refreshed_ && few_active() && single_error() > 0.1 * options_.tol &&
+               violation < 100 * single_error();
+    }
+
+    // Whether rounds have stopped gaining where float32 could be the reason, or take too long.
+    bool circling(double violation) {
+        if (violation < 0.8 * least_violation_) {
+            least_violation_ = violation;
+            fruitless_rounds_ = 0;
+        }
+        fruitless_rounds_ += violation < 100 * single_error();
+        return fruitless_rounds_ > 25 || state_.steps > state_.default_step_limit() / 4;
     }
 
     void refresh() {
@@ -177,10 +193,10 @@ private:
     Selection selection_;
     WorkingSet<T> working_set_;
 
-    double wake_below_ = 0;
+    double wake_below_ = 0, least_violation_ = infinite;
     bool verified_ = false;   // since the last move
     bool refreshed_ = false;  // whether float32 values have ever been replaced
-    int verifications_ = 0, idle_rounds_ = 0, polish_rounds_ = 0;
+    int verifications_ = 0, idle_rounds_ = 0, polish_rounds_ = 0, fruitless_rounds_ = 0;
     std::optional<Index> polish_limit_;
     double travel_ = 0;  // Σ change² since the values were last computed afresh
 };

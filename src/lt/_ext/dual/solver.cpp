@@ -20,18 +20,17 @@ bool single_is_safe(const State& state) {
 Solution solve_one(Context& context, Workspace& workspace, const Problem& problem,
                    const Options& options, Progress& progress) {
     State state(problem, options, progress);
-    if (!(state.largest_diagonal < 1e300)) return summarise(state, Status::overflow);
+    if (!(state.largest_diagonal < 1e300)) return summarise(state, context, Status::overflow);
     const RowMatrix* linear_rows = problem.gram->linear_rows();
     if (linear_rows && problem.groups < 2 && !options.exact)
         descend_linear(state, context, *linear_rows);
 
     std::optional<Status> status;
     if (single_is_safe(state)) status = Rounds<float>(state, context, workspace).run();
-    if (status == Status::converged) refine_objective(state, context);
     if (!status || status == Status::stalled || status == Status::overflow) {
         status = Rounds<double>(state, context, workspace).run();
     }
-    return summarise(state, *status);
+    return summarise(state, context, *status);
 }
 
 // Small problems that overlap, as pairs of classes do, read one stored matrix.

@@ -142,8 +142,9 @@ struct State {
         steps += taken;
         progress.steps += taken;
     }
+    Index default_step_limit() const { return 10'000'000 + 2000 * problem.size(); }
     Index step_limit() const {
-        return options.max_steps >= 0 ? options.max_steps : 10'000'000 + 2000 * problem.size();
+        return options.max_steps >= 0 ? options.max_steps : default_step_limit();
     }
     bool out_of_time() const { return Clock::now() >= options.deadline; }
 

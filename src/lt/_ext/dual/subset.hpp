@@ -45,6 +45,17 @@ struct Subset {
         fall_masks[at] = value > lower[i] ? 0 : unbounded;
     }
 
+    // A variable that belongs on a bound may end a rounding error away, and would pin the offset.
+    void snap_to_bounds() {
+        double largest = 0;
+        for (double c : coef) largest = std::max(largest, std::abs(c));
+        for (Index i = 0; i < size; ++i) {
+            const double nearest = coef[i] - lower[i] < upper[i] - coef[i] ? lower[i] : upper[i];
+            const double scale = std::min(largest, 1e3 * (upper[i] - lower[i]));
+            if (std::abs(coef[i] - nearest) < 1e-13 * scale) set(i, nearest);
+        }
+    }
+
     // Adds to a float64 copy of the gradient what follows from a fall in one coefficient.
     void spread_fall(Index i, double fall, std::vector<double>& to) const {
         routines<T>().combine_rows(rows[i], stride, 1, stride, &fall, to.data());

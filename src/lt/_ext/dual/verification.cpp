@@ -78,32 +78,43 @@ double verify(State& state, Context& context) {
     }
 }
 
-void refine_objective(State& state, Context& context) {
+// Rows firmly at a bound keep their float32 values, which the gap does not depend on but cᵀKc does.
+// That sum alone takes half the kernel values that the rows would, as K is symmetric. What it
+// shows to be missing is then shared among their values.
+static void correct_quadratic_term(State& state, Context& context) {
     const Problem& problem = state.problem;
+    Moves sources;
     std::vector<Index> rough;
     for (Index r = 0; r < problem.row_count(); ++r) {
-        if (state.mass[r] > 0 && state.row_coef(r) != 0) rough.push_back(r);
+        if (state.mass[r] == 0) sources.add(problem.rows[r], state.row_coef(r));
+        if (state.mass[r] != 0 && state.row_coef(r) != 0) rough.push_back(r);
     }
-    if (rough.empty()) return;
-    std::vector<Index> sample(std::min<Index>(length(rough), 32));
-    std::vector<double> before(sample.size());
-    for (Index i = 0; i < length(sample); ++i) {
-        sample[i] = rough[i * length(rough) / length(sample)];
-        before[i] = state.values[sample[i]];
+    double missing = 0, total_mass = 0;
+    const Index step =
+        std::clamp<Index>(round_up(length(rough) / 12, 256), 256, problem.gram->columns_at_once());
+    for (Index first = 0; first < length(rough); first += step) {
+        const Span<Index> part = Span<Index>(rough).part(first, step);
+        for (Index r : part) sources.add(problem.rows[r], state.row_coef(r));
+        std::vector<double> sums(part.size);
+        problem.gram->pack<double>(context, gram_rows(problem, part))
+            ->apply(context, sources.rows, {sources.changes.data(), sums.data()});
+        state.kernel_values += length(sources.rows) * part.size;
+        for (Index i = 0; i < part.size; ++i) {
+            const double c = state.row_coef(part[i]);
+            missing += c * (sums[i] - state.values[part[i]]);
+            total_mass += std::abs(c) * state.mass[part[i]];
+            sources.changes[length(sources.rows) - part.size + i] *=
+                2;  // for both sides of the diagonal
+        }
     }
-    recompute(state, context, sample);
-    double squares = 0;
-    for (Index i = 0; i < length(sample); ++i) {
-        squares += std::pow(state.row_coef(sample[i]) * (state.values[sample[i]] - before[i]), 2);
-    }
-    const double error =
-        0.5 * std::sqrt(squares * (length(rough) - length(sample)) / length(sample));
-    if (error > 2e-6 * std::abs(dual_objective(state))) recompute(state, context, rough);
+    if (!(total_mass > 0)) return;
+    for (Index r : rough)
+        state.values[r] += missing * std::copysign(state.mass[r], state.row_coef(r)) / total_mass;
 }
 
 // The gap is a sum over variables of max over the box of q, less q at the coefficient, where
 // q(c) = residual · c − ½ shift · c². Every term is at least zero, so nothing cancels.
-Solution summarise(State& state, Status status) {
+Solution summarise(State& state, Context& context, Status status) {
     const Problem& problem = state.problem;
     const Extremes extremes = state.extremes(index_range(0, problem.row_count()));
     // With no bound and no shift, any violation makes the primal infeasible. The gap is then that
@@ -126,6 +137,8 @@ Solution summarise(State& state, Status status) {
         solution.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
     }
     std::copy_n(extremes.offsets, 2, solution.offsets);
+    if (state.options.exact_objective && status != Status::overflow)
+        correct_quadratic_term(state, context);
     solution.objective = dual_objective(state);
     solution.violation = extremes.violation;
     solution.steps = state.steps;

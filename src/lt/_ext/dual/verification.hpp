@@ -12,11 +12,7 @@ void recompute(State&, Context&, const std::vector<Index>& rows);
 // duality gap. Returns the largest error found. All rows must be awake.
 double verify(State&, Context&);
 
-// Rows at a bound keep their float32 values, which the objective depends on. Recomputes a sample
-// of them, and all of them if the sample shows that the objective would be visibly off.
-void refine_objective(State&, Context&);
-
 // The objective, the duality gap and the offsets of the iterate. All rows must be awake.
-Solution summarise(State&, Status);
+Solution summarise(State&, Context&, Status);
 
 }  // namespace lt

@@ -63,6 +63,7 @@ private:
     }
 
     Moves unload() {
+        subset_.snap_to_bounds();
         Moves moves;
         for (Index i = 0; i < subset_.size; ++i) {
             moves.add(problem_.row_of(variables_[i]), subset_.coef[i] - state_.coef[variables_[i]]);
@@ -108,7 +109,7 @@ private:
             // much.
             newton_credit_ += 0.5 * taken * (100 + 0.2 * sizeof(T) * size);
             const auto free = subset_.free_variables();
-            if (length(free) <= 2048 && newton_credit_ > 2 * NewtonStep::cost(length(free))) {
+            if (length(free) <= 1024 && newton_credit_ > 2 * NewtonStep::cost(length(free))) {
                 newton_credit_ -= newton_step(free);
                 momentum_.forget();
             }
