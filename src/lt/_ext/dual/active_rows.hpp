@@ -77,8 +77,8 @@ private:
         rows_ = std::move(rows);
         columns_.reset();
         cached_count_ = cache_capacity_ = 0;
-        // A cheap kernel value is computed about as fast as it is read from memory.
-        if (gram_.traits.entry_cost < 4 || gram_.traits.low_rank) return;
+        // A cheap kernel value is computed about as fast as it is stored and read back.
+        if (gram_.traits.entry_cost < 8 || gram_.traits.low_rank) return;
         const double fitting = cache_bytes_ / (sizeof(T) * length(rows_));
         cache_capacity_ = static_cast<Index>(std::min<double>(fitting, length(rows_) + 1));
         slots_.assign(state_.problem.row_count(), -1);

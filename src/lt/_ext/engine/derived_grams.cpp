@@ -170,11 +170,12 @@ public:
 private:
     void fold(size_t part, const T* values, T* out) const {
         const Index size = this->size;
-        if (part == 0) std::fill_n(out, size, weights_.empty() ? 1 : 0);
-        if (weights_.empty()) {
+        const T weight = weights_.empty() ? 1 : static_cast<T>(weights_[part]);
+        if (part == 0) {
+            for (Index c = 0; c < size; ++c) out[c] = weight * values[c];
+        } else if (weights_.empty()) {
             for (Index c = 0; c < size; ++c) out[c] *= values[c];
         } else {
-            const T weight = static_cast<T>(weights_[part]);
             for (Index c = 0; c < size; ++c) out[c] += weight * values[c];
         }
     }

@@ -12,7 +12,7 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
     InvertedGram(const Kernel& kernel_, const RowMatrix& left_, const RowMatrix& right_)
         : GramOf(left_.rows, right_.rows), kernel(kernel_), left(left_), right(right_) {
         const double entries = right.sparse() ? right.row_cost() / 2 : right.depth;
-        traits.entry_cost = 2 + entries / 16;  // real features are skewed, so matches are common
+        traits.entry_cost = 8 + entries / 16;  // real features are skewed, so matches are common
         traits.column_bytes = 64 * (1 + entries);
     }
     double diagonal(Index row) const override { return kernel.diagonal(left, row); }
