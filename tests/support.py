@@ -3,6 +3,20 @@
 import cvxpy as cp
 import numpy as np
 
+from lt.losses import RegressingLoss
+
+
+class Absolute(RegressingLoss):
+    """A user's own loss with a corner."""
+
+    smooth = False
+
+    def value(self, t):
+        return np.abs(t)
+
+    def derivative(self, t):
+        return np.sign(t)
+
 
 def blobs(n=60, d=3, k=2, seed=0):
     """Standard normal rows in k classes, which lie 1.5 apart along the first feature."""

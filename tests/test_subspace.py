@@ -174,6 +174,7 @@ def test_uniform_centres_are_spread_over_the_weighted_rows_and_follow_the_seed()
     assert np.bincount(a // 500).min() > 30
 
 
+@pytest.mark.resources
 def test_a_memory_map_is_streamed(tmp_path):
     X, y = wave(300_000, d=64)
     X = X.astype(np.float32) + np.linspace(0, 1, len(X), dtype=np.float32)[:, None]

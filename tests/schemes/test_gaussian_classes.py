@@ -123,3 +123,18 @@ def test_singular_covariances_are_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             covariance_difference_test(*data)
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda seed: GaussianClasses([1], [0]).sample(5, seed)[0].tolist(),
+        lambda seed: covariance_difference_test(*blobs(), n_permutations=99, random_state=seed),
+    ],
+    ids=["sample", "permutations"],
+)
+def test_seeds_are_checked_and_may_be_random_states(draw):
+    assert draw(np.random.RandomState(0)) == draw(np.random.RandomState(0))
+    for seed in (-1, "a"):
+        with pytest.raises(ValueError, match="random_state must be"):
+            draw(seed)

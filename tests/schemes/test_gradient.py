@@ -120,3 +120,17 @@ def test_bad_input_is_refused():
             learn_gradient(*data, **SMOOTH | change)
     with pytest.raises(ValueError, match="features must be"):
         learn_gradient(X, y, **SMOOTH).covariation([3])
+
+
+@pytest.mark.parametrize("size", range(4, 12))
+def test_the_default_bandwidth_counts_weights_as_repeated_rows(size):
+    X, y = wave(size)
+    counts, options = np.arange(size) % 3 + 1, {"kernel": Gaussian(1.5), "lam": 0.01}
+    weighted = learn_gradient(X, y, sample_weight=counts / 7, **options)
+    repeated = learn_gradient(X.repeat(counts, axis=0), y.repeat(counts), **options)
+    assert weighted.bandwidth == pytest.approx(repeated.bandwidth)
+
+
+def test_an_early_stop_does_not_advise_a_warm_start_that_there_is_not():
+    with pytest.warns(lt.ConvergenceWarning, match="max_iter=1.*a higher limit"):
+        learn_gradient(*wave(), kernel=Gaussian(1.5), lam=0.01, max_iter=1)

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import blobs, cvxpy_fit, features, wave
+from support import Absolute, blobs, cvxpy_fit, features, wave
 
 from lt import schemes
 from lt.kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
@@ -26,16 +26,6 @@ class Quartic(RegressingLoss):
 
     def derivative(self, t):
         return 4 * np.asarray(t) ** 3
-
-
-class Absolute(RegressingLoss):
-    smooth = False
-
-    def value(self, t):
-        return np.abs(t)
-
-    def derivative(self, t):
-        return np.sign(t)
 
 
 FORMULAS = {

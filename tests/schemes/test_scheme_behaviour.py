@@ -108,6 +108,7 @@ def test_the_hull_copes_with_kernels_of_very_different_sizes():
     assert mixed.objective < schemes.multi_kernel_fit(10 * X, y, **options).convergence.objective
 
 
+@pytest.mark.resources
 def test_a_large_hull_takes_few_fits_and_stores_no_gram_matrix(monkeypatch):
     X, target = wave(5000, d=6)
     kernels_fitted, fit_sample = [], _hull.fit_sample

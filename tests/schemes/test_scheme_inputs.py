@@ -95,7 +95,7 @@ def test_a_limit_gives_one_warning_a_model_and_a_true_gap(scheme, limit):
     with pytest.warns(lt.ConvergenceWarning, match=next(iter(limit))) as caught:
         model = scheme(X, LABELS, kernel=KERNEL, **limit)
     found, minimum = model.convergence, scheme(X, LABELS, kernel=KERNEL).convergence.objective
-    assert len(caught) == 1
+    assert [warning.filename for warning in caught] == [__file__]
     assert not found.converged
     assert found.duality_gap >= found.objective - minimum - 1e-9 >= -2e-9
     assert np.isfinite(model.decision_function(NEW)).all()

@@ -2,7 +2,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import blobs, cvxpy_fit, wave
+from support import Absolute, blobs, cvxpy_fit, wave
 
 import lt
 from lt.kernels import Gaussian, Linear, Sigmoid
@@ -20,16 +20,6 @@ class Huber(RegressingLoss):
 
     def derivative(self, t):
         return 2 * np.clip(t, -self.width, self.width)
-
-
-class Absolute(RegressingLoss):
-    smooth = False
-
-    def value(self, t):
-        return np.abs(t)
-
-    def derivative(self, t):
-        return np.sign(t)
 
 
 def hinge_case(q):

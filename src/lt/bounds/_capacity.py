@@ -80,7 +80,7 @@ def power_model(capacity: Capacity) -> tuple[float, float]:
 
 
 def log_cover(kernel: Kernel, *, n_features: int, input_radius: float) -> Capacity:
-    """The capacity of a Gaussian or finite-dimensional kernel on inputs with |x| ≤ `input_radius`.
+    """The capacity of a Gaussian or finite-dimensional kernel where ``|x| ≤ input_radius``.
 
     For any other kernel, state what you know through `log_cover_model` or `Capacity`.
     """

@@ -56,7 +56,7 @@ def erm_square_loss_bound(
     capacity : Capacity
         The covering numbers of the unit ball.
     residual_bound : float
-        M with ``|f(x) − y| ≤ M`` throughout the ball; κ·radius + sup|y| will do.
+        M with ``|f(x) − y| ≤ M`` throughout the ball; ``κ·radius + sup|y|`` will do.
     radius : float, default 1
         The radius of the ball.
     variance : float, optional

@@ -85,7 +85,7 @@ def _minimax(loss: Loss, degree: int, nodes: Floats, scale: float) -> tuple[Cheb
 def _uniform_error(
     loss: Loss, polynomial: Chebyshev, nodes: Floats, tolerance: float
 ) -> tuple[float, float]:
-    """An upper bound on sup |loss − polynomial|, and the worst point, by halving doubtful cells."""
+    """An upper bound on ``|loss − polynomial|``, and the worst point, by halving doubtful cells."""
     bend = np.abs(polynomial.deriv(2).coef).sum()
     left, right = nodes[:-1], nodes[1:]
     largest, worst = -math.inf, float(nodes[0])

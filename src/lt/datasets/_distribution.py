@@ -16,6 +16,7 @@ from ..bounds import Rate
 from ..bounds._checks import count
 from ..kernels import Kernel
 from ..losses import ClassifyingLoss, Loss
+from ..schemes._seeds import as_generator
 
 RandomState: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 # A Model, a fitted estimator, or a function from rows to values.
@@ -76,7 +77,7 @@ class Distribution(ABC):
 
     def sample(self, m: int, random_state: RandomState = None) -> tuple[Floats, Floats]:
         """Draw `m` independent rows: X of shape (m, n_features) and y of shape (m,)."""
-        rng = np.random.default_rng(random_state)
+        rng = as_generator(random_state)
         X = self._inputs(rng.random((count("m", m), self._cube_dimension)))
         return X, self._targets(self._regression_function(X), rng)
 

@@ -126,7 +126,7 @@ class ClassifyingLoss(Loss):
     least_zero : float or None
         The least t with φ(t) = 0.
     growth : float or None
-        A power q with φ(t) = O(|t|^q).
+        A power q with ``φ(t) = O(|t|^q)``.
     variancing_exponent : float or None
         The τ of `variancing`, which may be known where its constant is not.
     """

@@ -1,8 +1,11 @@
 from .ball import erm_over_ball as erm_over_ball
+from .chosen_degree import PolynomialSVM as PolynomialSVM
 from .chosen_degree import polynomial_svm as polynomial_svm
 from .confusion import ConfusionSummary as ConfusionSummary
 from .confusion import confusion_summary as confusion_summary
+from .covariances import CovarianceTest as CovarianceTest
 from .covariances import covariance_difference_test as covariance_difference_test
+from .gradient import LearnedGradient as LearnedGradient
 from .gradient import learn_gradient as learn_gradient
 from .linear_programming import lp_svm as lp_svm
 from .max_entropy import max_entropy_discrimination as max_entropy_discrimination
@@ -11,9 +14,12 @@ from .multi_kernel import multi_kernel_fit as multi_kernel_fit
 from .nu import nu_svm as nu_svm
 from .nu import one_class_svm as one_class_svm
 from .online import online_fit as online_fit
+from .polynomial import DegreeChoice as DegreeChoice
+from .polynomial import PolynomialFamily as PolynomialFamily
 from .polynomial import choose_degree as choose_degree
 from .polynomial import polynomial_family as polynomial_family
 from .regularized import fit as fit
+from .separator import GaussianSeparator as GaussianSeparator
 from .separator import gaussian_separator as gaussian_separator
 from .slacks import soft_margin as soft_margin
 from .subspace import subspace_fit as subspace_fit

@@ -9,9 +9,10 @@ from .._typing import Floats, Indices, Rows
 from .._validation import integer, is_sparse
 from ..kernels import Kernel
 from ..solvers.control import Control
+from ..solvers.definiteness import require_definite
 from ..solvers.low_rank import pivoted_cholesky
-from ..solvers.subspace.basis import require_definite
 from ..solvers.subspace.rows import Block, Table
+from ._seeds import as_generator
 
 _CANDIDATES_PER_CENTER = 5
 _LEAST_CANDIDATES = 4096
@@ -31,7 +32,7 @@ def choose_centers(
         return given, np.full(given.shape[0], -1)
     if centers not in ("uniform", "cholesky"):
         raise ValueError(f"centers must be 'uniform', 'cholesky' or some rows, got {centers!r}.")
-    rng = _generator(random_state)
+    rng = as_generator(random_state)
     if centers == "uniform" or count >= table.shape[0]:
         rows, _, positions = _uniform_rows(table, count, rng)
         return rows, positions
@@ -42,24 +43,12 @@ def choose_centers(
     require_memory(8 * count * min(pool, table.shape[0]), what, "Use centers='uniform'.")
     rows, weights, positions = _uniform_rows(table, pool, rng)
     gram = kernel._gram(rows)
-    require_definite(kernel, gram)
+    require_definite(kernel, gram, "for a subspace fit")
     _, pivots = pivoted_cholesky(
         gram, min(count, len(positions)), control, rng=rng, weights=weights
     )
     pivots = np.sort(pivots) if len(pivots) else np.zeros(1, np.int64)
     return rows[pivots], positions[pivots]
-
-
-def _generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            "random_state must be None, a non-negative integer, a Generator or a RandomState, "
-            f"got {random_state!r}."
-        ) from error
 
 
 def _uniform_rows(

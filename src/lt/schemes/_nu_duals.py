@@ -6,7 +6,6 @@ them ``dual + gap`` is the value of the primal problem.
 
 import dataclasses
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from .._gram import Gram
 from .._typing import Floats, Indices
 from .._validation import number
 from ..model import Convergence
-from ..solvers.control import Control
+from ..solvers.control import Control, warn_caller
 from ..solvers.dual import DEFAULT_TOL, DualProblem, DualSolution, nearest_feasible, solve_duals
 from ._duals import dual_convergence
 
@@ -109,7 +108,7 @@ def solve_margins(
             "The margin is zero, as far as the solver can tell: the classes overlap too much for "
             "this nu, so the predictions are arbitrary. Raise nu."
         )
-        warnings.warn(message, control.warning, stacklevel=4)
+        warn_caller(message, control.warning)
     else:
         control.warn_unless_converged(status, violation)
     report = dual_convergence(solutions, gram, (1 / sizes**2).tolist())

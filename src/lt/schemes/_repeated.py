@@ -1,16 +1,13 @@
 """For schemes that call a solver many times, and judge the outcome themselves."""
 
-import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from .._gram import Gram
 from .._typing import Floats
 from ..exceptions import ConvergenceWarning
-from ..kernels import Kernel
-from ..solvers.control import Control
+from ..solvers.control import Control, warn_caller
 from ._sample import Sample
 
 _OPTIONS = ("tol", "max_iter", "max_time", "cache_size", "n_jobs", "progress")
@@ -33,7 +30,7 @@ class QuietControl(Control):
     def like(cls, control: Control) -> "QuietControl":
         return cls(**{**vars(control), "progress": False})
 
-    def warn_unless_converged(self, status: str, violation: float) -> None:
+    def warn_unless_converged(self, status: str, violation: float, resumes: bool = True) -> None:
         self.statuses.append(status)
 
     def limit(self) -> str | None:
@@ -44,16 +41,11 @@ class QuietControl(Control):
 
 
 def warn_unconverged(scheme: str, status: str, gap: float) -> None:
-    """For schemes that have no warm start to resume from."""
+    """For schemes that judge their answer by its duality gap."""
     cause = f"terminated early ({status})" if status.startswith("max_") else "stalled"
     advice = "" if status.startswith("max_") else " Scale the features, or regularise more."
     message = f"{scheme} {cause} at a duality gap of {gap:.2g}. The model is usable.{advice}"
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-
-def require_definite(kernel: Kernel, gram: Gram, reason: str) -> None:
-    if not gram.definite:
-        raise ValueError(f"kernel must be positive semidefinite {reason}, but {kernel!r} is not.")
+    warn_caller(message, ConvergenceWarning)
 
 
 def training_values(sample: Sample, coef: Floats, threads: int) -> Floats:

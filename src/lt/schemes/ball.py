@@ -16,12 +16,12 @@ from ..kernels import Kernel
 from ..losses import ClassifyingLoss, Loss
 from ..model import Convergence, Model
 from ..solvers.control import Control, Report
+from ..solvers.definiteness import require_definite
 from ..solvers.dual import DEFAULT_TOL, EXACT_ROWS
 from ._repeated import (
     QuietControl,
     checked_control,
     mean_loss,
-    require_definite,
     training_values,
     warn_unconverged,
 )

@@ -86,7 +86,7 @@ def polynomial_svm(
         The level of the test, or the probability that a structural bound fails.
     n_permutations : int, default 199
         Shuffles for the test. 0 uses the χ² p-value, which heavy tails mislead.
-    random_state : int or numpy.random.Generator, default 0
+    random_state : int, Generator or RandomState, default 0
         Seeds the shuffles.
     degrees : sequence of int, default (1, 2, 3)
         The structural rule's candidates.

@@ -9,6 +9,7 @@ from scipy.special import chdtrc
 from .._resources import require_memory
 from .._typing import Floats
 from .._validation import as_rows, as_two_classes, integer, is_sparse
+from ._seeds import as_generator
 
 
 class SingularCovarianceError(ValueError):
@@ -57,7 +58,7 @@ def covariance_difference_test(
         Any two labels.
     n_permutations : int, default 0
         Shuffles for the permutation p-value, which is at least ``1 / (n_permutations + 1)``.
-    random_state : int or numpy.random.Generator, optional
+    random_state : int, Generator or RandomState, optional
         Seeds the shuffles.
 
     Returns
@@ -85,7 +86,7 @@ def covariance_difference_test(
     degrees = width * (width + 1) // 2
     difference = (size - 2) * (scatters[0] / freedoms[0] - scatters[1] / freedoms[1])
 
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
     as_large = 0
     for _ in range(n_permutations):
         # The smaller group is enough: all rows sum to 0 and have scatter I.

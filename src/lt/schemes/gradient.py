@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 from scipy.spatial.distance import pdist, squareform
-from threadpoolctl import threadpool_limits
 
 from .._resources import require_memory
 from .._typing import Floats, Indices
@@ -22,6 +21,7 @@ from ..kernels import Kernel, Precomputed
 from ..model import Convergence, Model
 from ..solvers.conjugate_gradients import conjugate_gradients
 from ..solvers.control import Control
+from ..solvers.definiteness import require_definite
 from ._greedy_basis import GreedyBasis
 from ._sample import Sample
 
@@ -92,7 +92,7 @@ def learn_gradient(
     lam : float
         Positive.
     bandwidth : float, optional
-        By default the median distance between different rows.
+        By default the median distance between different rows, with pairs weighted as below.
     sample_weight : array-like of shape (n_rows,), optional
         A pair counts by the product of its weights.
     tol : float, optional
@@ -119,19 +119,18 @@ def learn_gradient(
         tol=tol, max_iter=max_iter, max_time=max_time, n_jobs=n_jobs, progress=progress
     )
     sample = _checked_sample(X, y, kernel, sample_weight)
-    with threadpool_limits(control.threads, user_api="blas"):
-        basis = GreedyBasis.of(sample.gram.block(threads=control.threads), tol=1e-14)
-        points = sample.X.toarray() if is_sparse(sample.X) else sample.X
-        points = points - points.mean(axis=0)
-        # Every coefficient is a combination of differences, so their span is all that matters.
-        axes = None
-        if points.shape[1] > len(points):
-            axes, triangle = linalg.qr(points.T, mode="economic", overwrite_a=True)
-            points = triangle.T
-        pairs = _Pairs(points, sample.weights / sample.weights.sum(), bandwidth)
-        coordinates, convergence = _solve(pairs, sample.y.ravel(), basis.values, lam, control)
-        coordinates = coordinates if axes is None else coordinates @ axes.T
-        coef = basis.coefficients(coordinates)
+    basis = GreedyBasis.of(sample.gram.block(threads=control.threads), tol=1e-14)
+    points = sample.X.toarray() if is_sparse(sample.X) else sample.X
+    points = points - points.mean(axis=0)
+    # Every coefficient is a combination of differences, so their span is all that matters.
+    axes = None
+    if points.shape[1] > len(points):
+        axes, triangle = linalg.qr(points.T, mode="economic", overwrite_a=True)
+        points = triangle.T
+    pairs = _Pairs(points, sample.weights / sample.weights.sum(), bandwidth)
+    coordinates, convergence = _solve(pairs, sample.y.ravel(), basis.values, lam, control)
+    coordinates = coordinates if axes is None else coordinates @ axes.T
+    coef = basis.coefficients(coordinates)
 
     norms = np.linalg.norm(coordinates, axis=0)
     norm = float(np.linalg.norm(norms))
@@ -163,14 +162,25 @@ def _checked_sample(X: Any, y: Any, kernel: Kernel, sample_weight: Any) -> Sampl
     size, width = sample.X.shape
     if size < 2:
         raise ValueError("X has one row with weight, but differences need at least two.")
-    if not sample.gram.definite:
-        raise ValueError("kernel must be positive semidefinite, since features are ranked by norm.")
+    require_definite(kernel, sample.gram, "for features to be ranked by norm")
     require_memory(
         8 * size * (7 * size + 4 * width),
         f"Learning a gradient from {size:,} rows of {width:,} features",
         "Use a random subset of the rows.",
     )
     return sample
+
+
+def _median_distance(distances: Floats, apart: NDArray[np.bool_], masses: Floats) -> float:
+    """Over the pairs that are `apart`, each counting by the product of its masses."""
+    distances = distances[apart]
+    if np.ptp(masses) == 0:
+        return float(np.median(distances))
+    order = np.argsort(distances)
+    totals = squareform(np.outer(masses, masses), checks=False)[apart][order].cumsum()
+    # Two pairs if the mass divides evenly between them, as it can for repeated rows.
+    middle = np.searchsorted(totals, totals[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
+    return float(distances[order[middle]].mean())
 
 
 class _Pairs:
@@ -182,7 +192,7 @@ class _Pairs:
         apart = distances > 1e-12 * distances.max()
         if not apart.any():
             raise ValueError("All rows of X are equal, so they say nothing about a gradient.")
-        self.bandwidth = bandwidth or float(np.median(distances[apart]))
+        self.bandwidth = bandwidth or _median_distance(distances, apart, masses)
         self.weights = squareform(np.exp(-0.5 * (distances / self.bandwidth) ** 2))
         if not self.weights.max() > 1e-100:
             raise ValueError(
@@ -249,7 +259,7 @@ def _solve(
             patience=max(control.max_iter or 0, 5000),
             report=report,
         )
-    control.warn_unless_converged(solution.status, solution.violation)
+    control.warn_unless_converged(solution.status, solution.violation, resumes=False)
     convergence = Convergence(
         objective=at_zero - float(np.vdot(solution.vectors, targets + solution.residuals)),
         # The objective is a quadratic whose curvature is at least lam.

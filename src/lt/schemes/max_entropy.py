@@ -20,8 +20,9 @@ from .._validation import number
 from ..kernels import Kernel
 from ..model import Convergence, Model
 from ..solvers.control import Control
+from ..solvers.definiteness import require_definite
 from ..solvers.dual import DEFAULT_TOL, EXACT_ROWS, DualProblem, nearest_feasible, solve_duals
-from ._repeated import checked_control, require_definite, training_values
+from ._repeated import checked_control, training_values
 from ._sample import Sample
 
 _MOST_STEPS = 100

@@ -12,9 +12,10 @@ from ..kernels import Kernel, Linear
 from ..losses import Hinge
 from ..model import Convergence, Model
 from ..solvers.control import Control
+from ..solvers.definiteness import require_definite
 from ..solvers.dual import DualSolution, solve_duals
 from ._duals import hinge_problem
-from ._repeated import checked_control, require_definite
+from ._repeated import checked_control
 from ._sample import Sample
 
 _LINEAR = Linear()

@@ -12,7 +12,8 @@ from ..kernels._base import check_kernel
 from ..losses import ClassifyingLoss, Loss
 from ..model import Model
 from ..solvers.control import Control
-from ._repeated import QuietControl, checked_control, require_definite, warn_unconverged
+from ..solvers.definiteness import require_definite
+from ._repeated import QuietControl, checked_control, warn_unconverged
 from ._sample import Sample, check_loss
 from .regularized import fit_sample
 

@@ -13,10 +13,10 @@ from .._typing import Floats
 from ..kernels import Kernel, Precomputed
 from ..kernels._base import check_kernel
 from ..model import Model
-from ..solvers.control import Control
 from . import _pairs
 from ._duals import dual_convergence
 from ._nu_duals import check_nu, middle, solve_margins, solve_one_class
+from ._repeated import checked_control
 from ._sample import Sample
 
 
@@ -51,13 +51,8 @@ def nu_svm(
     kernel: Kernel,
     nu: float,
     sample_weight: Any = None,
-    tol: float | None = None,
-    max_iter: int | None = None,
-    max_time: float | None = None,
     warm_start: Model | None = None,
-    cache_size: float | None = None,
-    n_jobs: int | None = None,
-    progress: bool = False,
+    **options: Any,
 ) -> MarginModel:
     """Minimise ``½‖f‖² − nu · r + mean (r − y · (f(x) + b))₊`` over f, b and the margin r ≥ 0.
 
@@ -70,10 +65,11 @@ def nu_svm(
     nu : float
         At least the share of rows inside the margin, and at most the share of support vectors.
         It cannot exceed twice the share of the smaller class.
-    tol : float, default 1e-3
-        The largest violation of the optimality conditions, in units of the margin.
-    sample_weight, max_iter, max_time, warm_start, cache_size, n_jobs, progress
+    sample_weight, warm_start
         As in `lt.fit`.
+    **options
+        `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`, and `tol`
+        (default 1e-3), in units of the margin.
 
     Returns
     -------
@@ -89,14 +85,7 @@ def nu_svm(
     (array([0.5]), 0.5, -0.125)
     """
     nu = check_nu(nu)
-    control = Control.checked(
-        tol=tol,
-        max_iter=max_iter,
-        max_time=max_time,
-        n_jobs=n_jobs,
-        progress=progress,
-        cache_size=cache_size,
-    )
+    control = checked_control("nu_svm", options)
     sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
     weights, size, guess = sample.weights, len(sample.y), sample.guess(warm_start)
     members = [np.flatnonzero(sample.y == sign) for sign in (-1, 1)]
@@ -125,13 +114,8 @@ def one_class_svm(
     nu: float,
     ball: bool = False,
     sample_weight: Any = None,
-    tol: float | None = None,
-    max_iter: int | None = None,
-    max_time: float | None = None,
     warm_start: Model | None = None,
-    cache_size: float | None = None,
-    n_jobs: int | None = None,
-    progress: bool = False,
+    **options: Any,
 ) -> Model:
     """Minimise ``½‖f‖² − r + mean (r − f(x))₊ / nu`` over f and r; accept x if ``f(x) ≥ r``.
 
@@ -145,11 +129,11 @@ def one_class_svm(
         Whether to fit the ball of Tax and Duin instead, which minimises
         ``R² + mean (distance² − R²)₊ / nu`` in the kernel's space. The two have the same decision
         function if K(x, x) is constant.
-    tol : float, default 1e-3
-        The largest violation of the optimality conditions, in units of ``nu · n_rows · f``, which
-        is what `lt.OneClassSVM` outputs.
-    sample_weight, max_iter, max_time, warm_start, cache_size, n_jobs, progress
+    sample_weight, warm_start
         As in `lt.fit`.
+    **options
+        `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`, and `tol`
+        (default 1e-3), in units of ``nu · n_rows · f``, which is what `lt.OneClassSVM` outputs.
 
     Returns
     -------
@@ -167,14 +151,7 @@ def one_class_svm(
     nu = check_nu(nu)
     if ball and isinstance(kernel, Precomputed):
         raise ValueError("ball=True needs K(x, x) for new rows, which a Precomputed kernel lacks.")
-    control = Control.checked(
-        tol=tol,
-        max_iter=max_iter,
-        max_time=max_time,
-        n_jobs=n_jobs,
-        progress=progress,
-        cache_size=cache_size,
-    )
+    control = checked_control("one_class_svm", options)
     X = check_kernel(kernel)._rows("X", X)
     sample = Sample.checked(X, np.ones(X.shape[0]), kernel, sample_weight, classify=False)
     gram, guess = sample.gram, sample.guess(warm_start)

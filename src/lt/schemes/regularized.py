@@ -66,7 +66,8 @@ def fit(
     cache_size : float, optional
         Megabytes for stored kernel values: by default 200 for an SVM, and up to 2,048 otherwise.
     n_jobs : int, optional
-        Threads; by default every core that the process may use.
+        Threads for kernel values; by default every core that the process may use. BLAS, which
+        factorises matrices, has its own threads: limit those with `threadpoolctl`.
     progress : bool, default False
         Whether to show a progress bar.
 

@@ -1,7 +1,6 @@
 """The regularised fit within the span of some centres, for very many rows."""
 
 import math
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +14,7 @@ from ..kernels._base import check_kernel
 from ..losses import ClassifyingLoss, Hinge, Loss, Square, SquareMargin
 from ..model import Convergence, Model
 from ..solvers.control import Control
-from ..solvers.subspace.basis import Span
+from ..solvers.subspace.basis import CenterSpan
 from ..solvers.subspace.newton import SubspaceSolution, SubspaceSolver
 from ..solvers.subspace.rows import Table
 from ._centers import choose_centers
@@ -73,7 +72,7 @@ def subspace_fit(
     random_state : int, Generator or RandomState, optional
         Draws the centres.
     n_jobs : int, optional
-        Threads; by default every core that the process may use, or one for each Dask task.
+        As in `lt.fit`, but by default one for each Dask task.
     progress : bool, default False
         Whether to show a progress bar.
 
@@ -128,7 +127,7 @@ def fit_tables(
     `ridge` weighs ‖f‖² against the weighted sum of the losses.
     """
     centers, support = chosen
-    span = Span.of(kernel, centers, offset=offset, threads=control.threads)
+    span = CenterSpan.of(kernel, centers, offset=offset, threads=control.threads)
     solver = None
     solutions = []
     with control.reporter() as report:
@@ -157,14 +156,7 @@ def fit_tables(
 
 def _convergence(solutions: list[SubspaceSolution], weight: float, control: Control) -> Convergence:
     worst = max(solutions, key=lambda solution: solution.violation)
-    if worst.status in ("max_iter", "max_time"):
-        message = (
-            f"Solver terminated early ({worst.status}) at a violation of {worst.violation:.2g}. "
-            "The model is usable; raise the limit for a better one."
-        )
-        warnings.warn(message, control.warning, stacklevel=4)
-    else:
-        control.warn_unless_converged(worst.status, worst.violation)
+    control.warn_unless_converged(worst.status, worst.violation, resumes=False)
     return Convergence(
         objective=sum(solution.objective for solution in solutions) / weight,
         duality_gap=sum(solution.gap for solution in solutions) / weight,

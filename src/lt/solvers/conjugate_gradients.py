@@ -20,17 +20,18 @@ class LinearSolution:
     status: str
 
 
-def _dots(a: Floats, b: Floats) -> Floats:
-    return np.einsum("ij,ij->i", a, b)[:, None]
+def dots(a: Floats, b: Floats) -> Floats:
+    """One inner product for each target."""
+    return np.einsum("ij,ij->i", a, b)
 
 
-def _ratio(a: Floats, b: Floats) -> Floats:
+def ratio(a: Floats, b: Floats) -> Floats:
     """a / b, and 0 for a system that is already solved."""
     return np.divide(a, b, out=np.zeros_like(a), where=b > 0)
 
 
 def relative_residual(residuals: Floats, targets: Floats) -> float:
-    return float(np.sqrt(_ratio(_dots(residuals, residuals), _dots(targets, targets)).max()))
+    return float(np.sqrt(ratio(dots(residuals, residuals), dots(targets, targets)).max()))
 
 
 def conjugate_gradients(
@@ -52,7 +53,7 @@ def conjugate_gradients(
     """
     x = np.zeros_like(targets) if start is None else start.copy()
     residuals = targets.copy() if start is None else targets - multiply(x)
-    direction, previous = np.zeros_like(x), np.zeros((len(x), 1))
+    direction, previous = np.zeros_like(x), np.zeros(len(x))
     violation = relative_residual(residuals, targets)
     steps, status = 0, None
     while violation > tol and not status:
@@ -65,11 +66,11 @@ def conjugate_gradients(
             if rough_multiply and steps - first_step > max(patience // 4, 10):
                 break
             preconditioned = precondition(residuals)
-            alignment = _dots(residuals, preconditioned)
-            direction = preconditioned + _ratio(alignment, previous) * direction
+            alignment = dots(residuals, preconditioned)
+            direction = preconditioned + ratio(alignment, previous)[:, None] * direction
             previous = alignment
             product = (rough_multiply or multiply)(direction)
-            step = _ratio(alignment, _dots(direction, product))
+            step = ratio(alignment, dots(direction, product))[:, None]
             x += step * direction
             residuals -= step * product
             estimate = relative_residual(residuals, targets)

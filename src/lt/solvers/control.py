@@ -1,5 +1,6 @@
 """What every solver is told about when to stop and what it may use, and how it says why it did."""
 
+import inspect
 import math
 import time
 import warnings
@@ -12,6 +13,14 @@ from .._validation import integer, number
 from ..exceptions import ConvergenceWarning
 
 Report = Callable[[int, float], None]
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn at the line that called lt, however deep the solver lies below it."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("lt."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 @dataclass(frozen=True)
@@ -76,10 +85,12 @@ class Control:
 
             yield report
 
-    def warn_unless_converged(self, status: str, violation: float) -> None:
+    def warn_unless_converged(self, status: str, violation: float, resumes: bool = True) -> None:
+        """`resumes` says whether the fit takes a warm start."""
         if status == "converged":
             return
-        resume = "The model is usable, and warm_start resumes from it."
+        remedy = "warm_start resumes from it" if resumes else "a higher limit gives a better one"
+        resume = f"The model is usable, and {remedy}."
         conditioning = (
             "The likely cause is unscaled features, or too little regularisation (a large C, a "
             "small alpha or lam) or too small a tol."
@@ -91,4 +102,4 @@ class Control:
             "imprecise": ("reached the limit of float64 precision", conditioning),
         }[status]
         message = f"Solver {cause} at a violation of {violation:.2g}. {advice}"
-        warnings.warn(message, self.warning, stacklevel=4)
+        warn_caller(message, self.warning)

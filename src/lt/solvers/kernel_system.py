@@ -5,7 +5,6 @@ come back to Cholesky only if they stall and K fits in memory.
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import cached_property
 
@@ -17,7 +16,7 @@ from .._gram import Gram, require_finite
 from .._resources import available_memory, require_memory
 from .._typing import Floats
 from .conjugate_gradients import LinearSolution, Operator, conjugate_gradients, relative_residual
-from .control import Control, Report
+from .control import Control, Report, warn_caller
 from .low_rank import LowRankInverse, pivoted_cholesky
 
 DIRECT_ROWS = 2000
@@ -191,6 +190,6 @@ class KernelSystem:
         usable = np.abs(values) > 1e-15 * self.size**0.5 * np.abs(values).max()
         if not usable.all():
             message = "Singular matrix in the dual problem; using the least-squares solution."
-            warnings.warn(message, UserWarning, stacklevel=2)
+            warn_caller(message, UserWarning)
         inverses = np.divide(1, values, out=np.zeros_like(values), where=usable)
         return lambda vectors: (vectors @ basis * inverses) @ basis.T

@@ -6,7 +6,6 @@ last. Without an offset, the last function of the basis is 0.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -18,6 +17,7 @@ from ..._gram import Gram, require_finite
 from ..._resources import require_memory
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel
+from ..definiteness import require_definite
 
 # A centre is dropped if the others explain all but this share of its K(t, t).
 _DEPENDENT = 1e-10
@@ -56,7 +56,7 @@ class Basis:
 
 
 @dataclass(frozen=True)
-class Span:
+class CenterSpan:
     """A basis of independent centres, with the factor of their Gram matrix that measures ‖f‖."""
 
     basis: Basis
@@ -66,11 +66,11 @@ class Span:
     threads: int
 
     @classmethod
-    def of(cls, kernel: Kernel, centers: Rows, *, offset: bool, threads: int) -> "Span":
+    def of(cls, kernel: Kernel, centers: Rows, *, offset: bool, threads: int) -> "CenterSpan":
         count = centers.shape[0]
         require_memory(40 * count**2, f"A subspace of {count:,} centres", "Use fewer centres.")
         gram = kernel._gram(centers)
-        require_definite(kernel, gram)
+        require_definite(kernel, gram, "for a subspace fit")
         matrix = gram.block(threads=threads)
         require_finite(matrix)
         mean_square = float(np.einsum("ij,ij->", matrix, matrix)) / count**2
@@ -128,11 +128,3 @@ class Span:
             for dtype in (np.float32, np.float64)
         )
         return float(np.sqrt(np.mean((single - double) ** 2)))
-
-
-def require_definite(kernel: Any, gram: Gram) -> None:
-    if not gram.definite:
-        raise ValueError(
-            f"kernel must be positive semidefinite for a subspace fit, but {kernel!r} is not, so "
-            "the objective may have no minimum."
-        )

@@ -15,6 +15,7 @@ import numpy as np
 from ..._blockwise import is_dask_array
 from ..._validation import finite_floats
 from ...kernels import Kernel
+from ..control import warn_caller
 from .rows import Combine, Labelling, Part, Table, add, fold, streamable
 
 try:
@@ -59,7 +60,7 @@ def _weights(sample_weight: Any, X: Any) -> Any:
         raise ValueError(f"X has {X.shape[0]} rows, but sample_weight has shape {weights.shape}.")
     if negatives := int((weights < 0).sum().compute()):
         message = f"sample_weight has {negatives} negative weight(s), which count as zero."
-        warnings.warn(message, UserWarning, stacklevel=2)
+        warn_caller(message, UserWarning)
     return weights
 
 

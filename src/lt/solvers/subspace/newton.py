@@ -15,8 +15,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..._typing import Floats
+from ..conjugate_gradients import dots, ratio
 from ..control import Control, Report
-from .basis import Basis, Span
+from .basis import Basis, CenterSpan
 from .preconditioner import Preconditioner, Preconditioning
 from .rows import Block, Table
 
@@ -26,21 +27,13 @@ _MOST_INNER_STEPS = 200
 _STEP_LENGTHS = np.append(0, np.geomspace(2.0**-30, 1, 61))
 
 
-def _dots(a: Floats, b: Floats) -> Floats:
-    return np.einsum("ij,ij->i", a, b)
-
-
-def _ratio(a: Floats, b: Floats) -> Floats:
-    return np.divide(a, b, out=np.zeros_like(a), where=b > 0)
-
-
 def _totals(block: Block) -> tuple[int, float]:
     return len(block.weights), block.weights.sum()
 
 
 def _target_sums(block: Block) -> tuple[Floats, Floats]:
     weighted = block.weights[:, None] * block.y
-    return weighted.sum(axis=0), _dots(weighted.T, block.y.T)
+    return weighted.sum(axis=0), dots(weighted.T, block.y.T)
 
 
 def _inside_margin(block: Block, basis: Basis, functions: Floats) -> tuple[Floats, Floats]:
@@ -56,7 +49,7 @@ def _residual_sums(
     sides = np.hstack([np.maximum(residuals, 0), np.minimum(residuals, 0)])
     weighted = block.weights[:, None] * sides
     pulls = basis.correlate(block.X, weighted, block.threads, np.float64)
-    return *_totals(block), _dots(weighted.T, sides.T), pulls
+    return *_totals(block), dots(weighted.T, sides.T), pulls
 
 
 def _curvature(block: Block, basis: Basis, directions: Floats, dtype: DTypeLike) -> Floats:
@@ -101,7 +94,7 @@ class SubspaceSolution:
 class SubspaceSolver:
     """Keeps what problems on the same rows and weights have in common."""
 
-    def __init__(self, table: Table, span: Span, ridge: float, control: Control) -> None:
+    def __init__(self, table: Table, span: CenterSpan, ridge: float, control: Control) -> None:
         self.span, self.ridge, self.control = span, ridge, control
         self.tol = control.tol or DEFAULT_TOL
         self.steps = 0
@@ -126,8 +119,8 @@ class SubspaceSolver:
                 preconditioner = self._preconditioning.build(
                     point.active, point.count, point.weight
                 )
-            decrements = _dots(point.descents, preconditioner(point.descents))
-            violation = math.sqrt(max(_ratio(decrements, point.objectives + negligible).max(), 0))
+            decrements = dots(point.descents, preconditioner(point.descents))
+            violation = math.sqrt(max(ratio(decrements, point.objectives + negligible).max(), 0))
             report(self.steps, violation)
             limit = self.control.limit_reached(self.steps - first_step)
             if violation <= self.tol or limit or newton_step == _MOST_NEWTON_STEPS:
@@ -198,25 +191,29 @@ class SubspaceSolver:
         first_step: int,
         report: Report,
     ) -> Floats:
-        """Truncated conjugate gradients. The next gradient checks the result, so this need not."""
+        """Truncated conjugate gradients, which stop by the gain that is left in the objective.
+
+        Unlike `conjugate_gradients`, it spends no pass over the rows on checking its residual:
+        the next gradient does that.
+        """
         multiply = self._hessian(point.active, dtype)
         step, residuals = np.zeros_like(point.descents), point.descents.copy()
         directions = preconditioner(residuals)
-        decrements, objectives = _dots(residuals, directions), point.objectives.copy()
+        decrements, objectives = dots(residuals, directions), point.objectives.copy()
         for _ in range(_MOST_INNER_STEPS):
             products = multiply(directions)
-            lengths = _ratio(decrements, _dots(directions, products))
+            lengths = ratio(decrements, dots(directions, products))
             step += lengths[:, None] * directions
             residuals -= lengths[:, None] * products
             objectives -= lengths * decrements
             preconditioned = preconditioner(residuals)
-            previous, decrements = decrements, _dots(residuals, preconditioned)
+            previous, decrements = decrements, dots(residuals, preconditioned)
             self.steps += 1
-            report(self.steps, math.sqrt(max(_ratio(decrements, objectives).max(), 0)))
+            report(self.steps, math.sqrt(max(ratio(decrements, objectives).max(), 0)))
             solved = decrements <= np.maximum(enough, (0.9 * self.tol) ** 2 * objectives)
             if solved.all() or self.control.limit_reached(self.steps - first_step):
                 break
-            directions = preconditioned + _ratio(decrements, previous)[:, None] * directions
+            directions = preconditioned + ratio(decrements, previous)[:, None] * directions
         return step
 
     def _advance(
@@ -224,7 +221,7 @@ class SubspaceSolver:
     ) -> _Point:
         """The point after the whole step or, if that is worse, the best one on the way."""
         after = self._evaluate(table, point.functions + step, hinge)
-        fall, rise = _dots(point.descents, step), -_dots(after.descents, step)
+        fall, rise = dots(point.descents, step), -dots(after.descents, step)
         # Near the optimum, slopes still tell what rounding hides in the objective.
         better = (after.objectives <= point.objectives) | ((violation < 1e-4) & (rise <= fall / 2))
         if better.all():
@@ -236,7 +233,7 @@ class SubspaceSolver:
             slopes = slopes + self.ridge * (here @ along + _STEP_LENGTHS * (along @ along))
             lengths = np.interp([0.0], slopes, _STEP_LENGTHS)
         else:
-            lengths = _ratio(fall, fall + rise)
+            lengths = ratio(fall, fall + rise)
         return self._evaluate(table, point.functions + lengths[:, None] * step, hinge)
 
     def _gap(self, point: _Point) -> float:
@@ -245,7 +242,7 @@ class SubspaceSolver:
         With an offset those must sum to zero, so the side that pulls harder is scaled down.
         """
         strengths = np.abs(point.pulls[:, :, -1])
-        shares = 1 - _ratio(strengths - strengths.min(axis=0), strengths)
+        shares = 1 - ratio(strengths - strengths.min(axis=0), strengths)
         pulls = np.sum(shares[:, :, None] * point.pulls, axis=0)
         mismatch = self.span.dual_squares(pulls - self.ridge * self.span.penalise(point.functions))
         gaps = np.sum((1 - shares) ** 2 * point.losses, axis=0) + mismatch / self.ridge

@@ -16,7 +16,7 @@ from scipy.linalg import blas, solve_triangular
 from ..._ext import _cholesky
 from ..._gram import require_finite
 from ..._typing import Floats
-from .basis import Basis, Span
+from .basis import Basis, CenterSpan
 from .rows import Block, Table
 
 _PILOT_ROWS_PER_CENTER = 2
@@ -92,7 +92,7 @@ def _sampled_moments(
 class Preconditioning:
     """Builds preconditioners for the rows of a table, or for some of them."""
 
-    def __init__(self, table: Table, span: Span, ridge: float, weight: float) -> None:
+    def __init__(self, table: Table, span: CenterSpan, ridge: float, weight: float) -> None:
         self.span, self.ridge, self.basis = span, ridge, table.share(span.basis)
         # Rounding in AᵀWA must stay below the least eigenvalue of the penalty. If it would not,
         # each row is first brought to an orthonormal basis, which doubles the work.
