@@ -4,7 +4,7 @@
 set -eu
 native=src/lt/_ext
 out=build/portability
-flags="-std=c++17 -O2 -ffp-contract=fast -fno-math-errno -pthread -Wall -Wextra -Werror"
+flags="-std=c++17 -O3 -ffp-contract=fast -fno-math-errno -pthread -Wall -Wextra -Werror"
 avx2="-mavx2 -mfma"
 
 # link NAME COMPILER BUILD...: the numerical checks, with each "name flags" as a vector build.

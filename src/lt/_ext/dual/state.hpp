@@ -116,7 +116,8 @@ struct State {
             bool near = false;
             for_each_variable(r, [&](Index v, double gradient, int group) {
                 gradient -= extremes.offsets[group];
-                near |= (gradient + rise_mask(v) >= -margin) | (gradient + fall_mask(v) <= margin);
+                near |= gradient + rise_mask(v) >= -margin;
+                near |= gradient + fall_mask(v) <= margin;
             });
             found[count] = r;
             count += near;

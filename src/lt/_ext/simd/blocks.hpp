@@ -7,11 +7,11 @@
 namespace lt::LT_BUILD {
 
 static void add_scaled(double scale, const double* x, double* y, Index count) {
-    Index i = 0;
-    for (; i + lanes<double> <= count; i += lanes<double>) {
+    const Index whole = count - count % lanes<double>;
+    for (Index i = 0; i < whole; i += lanes<double>) {
         store(y + i, load(y + i) + scale * load(x + i));
     }
-    for (; i < count; ++i) y[i] += scale * x[i];
+    for (Index i = whole; i < count; ++i) y[i] += scale * x[i];
 }
 
 template <class T>
