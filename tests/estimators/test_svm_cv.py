@@ -6,9 +6,9 @@ from scipy import sparse
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import blobs, wave
 
 import lt
-from support import blobs, wave
 
 CS, GAMMAS = [10, 0.1, 1], [0.05, "scale"]
 

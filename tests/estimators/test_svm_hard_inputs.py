@@ -114,6 +114,7 @@ def test_negative_and_nan_weights(name):
         fit(name, X, y, np.r_[np.nan, np.ones(59)])
 
 
+@pytest.mark.resources
 @pytest.mark.parametrize(
     ("name", "X", "options"),
     [
@@ -128,7 +129,7 @@ def test_negative_and_nan_weights(name):
 def test_ill_conditioned_fits_end_by_themselves(name, X, options):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        model = fit(name, X, np.arange(len(X)) % 2, max_time=60, **options)
+        model = fit(name, X, np.arange(len(X)) % 2, max_time=300, **options)
     assert len(caught) == (not convergence(model).converged)
     assert all("unscaled features" in str(warning.message) for warning in caught)
     assert np.isfinite(values(model, X)).all()

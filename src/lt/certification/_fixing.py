@@ -15,7 +15,7 @@ from sklearn.utils import _safe_indexing, get_tags
 
 from .._typing import Indices
 from .._validation import as_rows, is_sparse
-from ..estimators._common import resolve_gamma
+from ..estimators._kernels import resolve_gamma
 from ._data import Data, Shuffle
 
 _ANY_MODEL = "method='holdout' serves any model."

@@ -25,8 +25,8 @@ from tqdm.auto import tqdm
 
 from .._typing import Floats, Indices, Rows
 from .._validation import number
-from ._common import all_or_nothing
-from ._svm_base import require_flags
+from ._common import all_or_nothing, require_flags
+from ._inputs import FEATURE_ATTRIBUTES, forget
 
 Result = TypeVar("Result")
 Split = tuple[Indices, Indices]  # training rows, test rows
@@ -69,21 +69,13 @@ def check_gammas(gammas: Any) -> list[Any]:
 
 
 def run_tasks(
-    function: Callable[..., Result],
-    tasks: Sequence[tuple[Any, ...]],
-    *,
-    progress: bool,
-    side_by_side: int = 1,
+    function: Callable[..., Result], tasks: Sequence[tuple[Any, ...]], *, progress: bool
 ) -> list[Result]:
-    """``function(*task)`` for each task, on `side_by_side` threads or joblib's active backend.
+    """``function(*task)`` for each task, on joblib's active backend.
 
     A task may run on another machine, so it should count its own threads.
     """
-    parallel = Parallel(
-        n_jobs=side_by_side if side_by_side > 1 else None,
-        prefer="threads",
-        return_as="generator" if progress else "list",
-    )
+    parallel = Parallel(prefer="threads", return_as="generator" if progress else "list")
     results: Iterable[Result] = parallel(delayed(function)(*task) for task in tasks)
     return list(tqdm(results, desc="lt", total=len(tasks), unit=" tasks") if progress else results)
 
@@ -146,6 +138,11 @@ class SearchScores:
     scores: Floats
     fit_seconds: Floats
     score_seconds: Floats
+
+    @classmethod
+    def from_cells(cls, cells: Sequence[Floats], n_splits: int) -> Self:
+        """From one 3 × (Cs or alphas) array for each gamma and split, with splits innermost."""
+        return cls(*np.reshape(cells, (-1, n_splits, *cells[0].shape)).transpose(2, 3, 0, 1))
 
 
 def _refitted_has(name: str) -> Callable[["BaseSearch"], bool]:
@@ -222,9 +219,8 @@ class BaseSearch(ABC):
         splits = self._splits(data, groups)
         results = _results(grid, self._search(data, grid, splits))
 
-        for stale in ("best_estimator_", "convergence_", "refit_time_", *_FEATURES):
-            vars(self).pop(stale, None)
-        vars(self).update({name: vars(reader)[name] for name in _FEATURES if name in vars(reader)})
+        forget(self, "best_estimator_", "convergence_", "refit_time_", *FEATURE_ATTRIBUTES)
+        vars(self).update({k: v for k, v in vars(reader).items() if k in FEATURE_ATTRIBUTES})
         self.cv_results_, self.n_splits_ = results, len(splits)
         self.best_index_ = int(results["rank_test_score"].argmin())
         self.best_params_ = results["params"][self.best_index_]
@@ -296,9 +292,6 @@ class BaseSearch(ABC):
         if not all(data.weights[part].any() for split in splits for part in split):
             raise ValueError("cv gives a split whose training or test rows have zero weight.")
         return splits
-
-
-_FEATURES = ("n_features_in_", "feature_names_in_")
 
 
 def _results(grid: dict[str, list[Any]], found: SearchScores) -> dict[str, Any]:

@@ -8,24 +8,18 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
 from .._gram import Gram, require_finite
 from .._resources import thread_count
 from .._typing import Floats, Indices, Rows
-from .._validation import as_weights, integer, is_sparse, number, refuse_masked
+from .._validation import as_weights, integer, is_sparse, number
 from ..kernels import Custom, Kernel, Linear, Precomputed
 from ..model import Convergence
 from ..solvers.control import Control
 from ..solvers.dual import DualSolution
-from ._common import (
-    ConvergenceWarning,
-    check_gamma,
-    is_plain_matrix,
-    is_precomputed,
-    query_rows,
-    resolve_kernel,
-)
+from ._common import ConvergenceWarning, require_flags, step_limit
+from ._inputs import query_rows, training_rows
+from ._kernels import check_gamma, is_precomputed, resolve_kernel
 
 # Queries go in blocks, so that no intermediate array has many more entries than this.
 _BLOCK_ENTRIES = 2**21
@@ -72,18 +66,6 @@ SHARED_ATTRIBUTES = """support_ : ndarray of shape (n_support,)
         If X had column names."""
 
 
-def require_flags(estimator: Any, *names: str) -> None:
-    for name in names:
-        if not isinstance(value := getattr(estimator, name), bool | np.bool_):
-            raise ValueError(f"{name} must be True or False, got {value!r}.")
-
-
-def require_y(estimator: Any, y: Any) -> None:
-    if y is None:
-        name = type(estimator).__name__
-        raise ValueError(f"{name} requires y to be passed, but the target y is None.")
-
-
 def _csr(matrix: Any) -> Any:
     """In the sparse interface that scikit-learn is set to return."""
     arrays = get_config().get("sparse_interface") == "sparray"
@@ -115,12 +97,6 @@ class BaseSVM(BaseEstimator):
     warm_start: bool
     n_jobs: int | None
 
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        """Takes the ``locals()`` of a constructor."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = is_precomputed(self.kernel)
@@ -140,14 +116,17 @@ class BaseSVM(BaseEstimator):
             coef.flags.writeable = False
         return coef
 
+    @property
+    def _plain_function(self) -> bool:
+        return callable(self.kernel) and not isinstance(self.kernel, Kernel)
+
     def _control(self) -> Control:
         require_flags(self, "shrinking", "warm_start")
         if not isinstance(self.verbose, Integral | np.bool_) or self.verbose < 0:
             raise ValueError(f"verbose must be a bool or a count, got {self.verbose!r}.")
-        max_iter = integer("max_iter", self.max_iter, least=-1)
         return Control.checked(
             tol=number("tol", self.tol, above=0),
-            max_iter=None if max_iter < 0 else max_iter,
+            max_iter=step_limit(self.max_iter),
             max_time=self.max_time,
             n_jobs=self.n_jobs,
             progress=bool(self.verbose),
@@ -158,23 +137,9 @@ class BaseSVM(BaseEstimator):
 
     def _training_data(self, X: Any, sample_weight: Any) -> tuple[Rows, Floats]:
         """Checked rows and weights. Settles the kernel, and notes the features."""
-        for stale in ("n_features_in_", "feature_names_in_"):
-            if stale in vars(self):
-                delattr(self, stale)
         if is_precomputed(self.kernel) and is_sparse(X):
             raise TypeError("Sparse precomputed kernels are not supported; pass X dense.")
-        if callable(self.kernel):  # its rows need not be numbers
-            reader = self.kernel if isinstance(self.kernel, Kernel) else Custom(self.kernel)
-            rows = reader._rows("X", X)
-            if rows.ndim == 2:
-                validate_data(self, X, skip_check_array=True)
-        else:
-            if is_plain_matrix(X):
-                self.n_features_in_ = X.shape[1]
-            else:
-                refuse_masked("X", X)
-                X = validate_data(self, X, accept_sparse="csr", ensure_all_finite=False)
-            rows = (Precomputed() if is_precomputed(self.kernel) else Linear())._rows("X", X)
+        rows = training_rows(self, X, Custom(self.kernel) if self._plain_function else self.kernel)
         weights = as_weights(sample_weight, rows.shape[0])
         self._kernel = resolve_kernel(
             self.kernel,
@@ -210,15 +175,14 @@ class BaseSVM(BaseEstimator):
         intercepts: Sequence[float],
         convergence: Convergence,
     ) -> None:
-        plain_function = callable(self.kernel) and not isinstance(self.kernel, Kernel)
-        self._training_rows = X.copy() if plain_function else None
+        self._training_rows = X.copy() if self._plain_function else None
         self.support_ = support.astype(np.int32)
         self.n_support_: Any = np.array(counts, np.int32)
         coef = np.ascontiguousarray(coef)
         self._coef = coef  # dense even where dual_coef_ is not, as prediction needs it
         self.dual_coef_: Any = coef
         self.support_vectors_: Any = np.empty((0, 0))
-        if not (plain_function or isinstance(self._kernel, Precomputed)):
+        if not (self._plain_function or isinstance(self._kernel, Precomputed)):
             self.support_vectors_ = X[support]
             if is_sparse(X):
                 self.support_vectors_, self.dual_coef_ = _csr(self.support_vectors_), _csr(coef)

@@ -17,7 +17,7 @@ from .._typing import Floats, Indices
 from ..kernels import Kernel
 from ..schemes._cost_path import cost_path
 from ..solvers.dual import DualProblem, DualSolution
-from ._common import resolve_kernel
+from ._kernels import resolve_kernel
 from ._search import (
     BaseSearch,
     SearchData,
@@ -78,9 +78,7 @@ class SVMSearch(BaseSearch):
         distinct = dict(zip(keys, cells, strict=True))
         found = self._score_cells(data, list(distinct.values()), grid["C"], len(splits))
         by_key = dict(zip(distinct, found, strict=True))
-        results = np.array([by_key[key] for key in keys])
-        by_quantity = results.reshape(len(grid["gamma"]), len(splits), 3, -1).transpose(2, 3, 0, 1)
-        return SearchScores(*by_quantity)
+        return SearchScores.from_cells([by_key[key] for key in keys], len(splits))
 
     def _score_cells(
         self, data: SearchData, cells: list[Cell], Cs: list[float], n_splits: int

@@ -18,10 +18,10 @@ from ..solvers.data_terms import DataTerm, LossTerm, SoftmaxTerm
 from ..solvers.kernel_system import KernelSystem
 from ..solvers.newton import solve_newton
 from ..solvers.solution import joint_convergence
-from ._common import ConvergenceWarning, all_or_nothing
-from ._expansion import KernelExpansion, kernel_recipe
-from ._svm_base import require_flags
-from ._svm_labels import Labels
+from ._common import ConvergenceWarning, all_or_nothing, keep_parameters, require_flags, step_limit
+from ._expansion import KernelExpansion
+from ._kernels import kernel_recipe
+from ._labels import Labels
 
 
 class KernelLogisticRegression(ClassifierMixin, KernelExpansion):
@@ -105,11 +105,7 @@ class KernelLogisticRegression(ClassifierMixin, KernelExpansion):
         n_jobs: int | None = None,
         verbose: bool = False,
     ) -> None:
-        self.C, self.fit_intercept, self.class_weight = C, fit_intercept, class_weight
-        self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
-        self.tol, self.max_iter, self.max_time = tol, max_iter, max_time
-        self.warm_start, self.cache_size = warm_start, cache_size
-        self.n_jobs, self.verbose = n_jobs, verbose
+        keep_parameters(locals())
 
     @all_or_nothing
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -121,7 +117,7 @@ class KernelLogisticRegression(ClassifierMixin, KernelExpansion):
         C = number("C", self.C, above=0)
         control = Control.checked(
             tol=self.tol,
-            max_iter=None if self.max_iter == -1 else self.max_iter,
+            max_iter=step_limit(self.max_iter),
             max_time=self.max_time,
             n_jobs=self.n_jobs,
             progress=self.verbose,

@@ -15,9 +15,9 @@ from ..solvers.control import Control
 from ..solvers.kernel_system import KernelSystem
 from ..solvers.least_squares import solve_ridge
 from ..solvers.solution import joint_convergence
-from ._common import ConvergenceWarning, all_or_nothing
-from ._expansion import KernelExpansion, build_kernel, kernel_recipe
-from ._svm_base import require_flags
+from ._common import ConvergenceWarning, all_or_nothing, keep_parameters, require_flags
+from ._expansion import KernelExpansion
+from ._kernels import build_kernel, kernel_recipe
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
@@ -84,15 +84,7 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, KernelExpansion):
         tol: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.kernel_params = kernel_params
-        self.fit_intercept = fit_intercept
-        self.tol = tol
-        self.n_jobs = n_jobs
+        keep_parameters(locals())
 
     @all_or_nothing
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -12,7 +12,8 @@ from .._typing import Floats, Indices, Rows
 from .._validation import as_targets, as_weights
 from ..schemes._ridge_paths import leave_one_out_predictions, path_predictions
 from ..schemes._sample import Sample
-from ._expansion import build_kernel
+from ._common import keep_parameters
+from ._kernels import build_kernel
 from ._search import (
     SEARCH_ATTRIBUTES,
     BaseSearch,
@@ -83,12 +84,7 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        self.alphas, self.gammas = alphas, gammas
-        self.kernel, self.kernel_params = kernel, kernel_params
-        self.degree, self.coef0 = degree, coef0
-        self.fit_intercept, self.tol = fit_intercept, tol
-        self.cv, self.scoring, self.refit = cv, scoring, refit
-        self.n_jobs, self.progress = n_jobs, progress
+        keep_parameters(locals())
 
     @property
     def _leaves_one_out(self) -> bool:
@@ -121,9 +117,8 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
             for gamma in gammas
             for train, test in splits
         ]
-        found = np.array(run_tasks(_score_alphas, tasks, progress=self.progress))
-        by_quantity = found.reshape(len(gammas), len(splits), 3, -1).transpose(2, 3, 0, 1)
-        return SearchScores(*by_quantity)
+        found = run_tasks(_score_alphas, tasks, progress=self.progress)
+        return SearchScores.from_cells(found, len(splits))
 
 
 def _score_alphas(

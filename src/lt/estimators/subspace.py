@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from .._blockwise import blockwise, is_dask_array
 from .._typing import Floats
-from .._validation import number
+from .._validation import number, refuse_masked
 from ..kernels import Kernel, Linear
 from ..losses import Hinge, Square
 from ..model import Model
@@ -18,8 +18,10 @@ from ..schemes._table import checked_table, class_totals, one_against_rest
 from ..schemes.subspace import fit_tables
 from ..solvers.control import Control
 from ..solvers.subspace.rows import Block, Table, block_slices
-from ._common import ConvergenceWarning, _variance, all_or_nothing, query_rows, resolve_kernel
-from ._svm_labels import Labels
+from ._common import ConvergenceWarning, all_or_nothing, keep_parameters, require_flags, step_limit
+from ._inputs import FEATURE_ATTRIBUTES, forget, query_rows
+from ._kernels import entry_variance, resolve_kernel, scale_gamma
+from ._labels import Labels
 
 _SECTIONS = """n_centers : int, default 1000
         The most centres to draw; not used if they are given.
@@ -65,7 +67,7 @@ def _moments(block: Block) -> _Moments:
     shares = block.weights / weight
     # Measured from one row, so that the blocks of constant data have the very same mean.
     means = np.asarray(block.X.mean(axis=1)).ravel()
-    return weight, means[0] + np.sum(shares * (means - means[0])), _variance(block.X, shares)
+    return weight, means[0] + np.sum(shares * (means - means[0])), entry_variance(block.X, shares)
 
 
 def _merge_moments(a: _Moments, b: _Moments) -> _Moments:
@@ -95,11 +97,10 @@ class _Subspace(BaseEstimator):
         return tags
 
     def _control(self) -> Control:
-        if not isinstance(self.fit_intercept, bool | np.bool_):
-            raise ValueError(f"fit_intercept must be True or False, got {self.fit_intercept!r}.")
+        require_flags(self, "fit_intercept")
         return Control.checked(
             tol=self.tol,
-            max_iter=self.max_iter,
+            max_iter=step_limit(self.max_iter),
             max_time=self.max_time,
             n_jobs=self.n_jobs,
             progress=self.progress,
@@ -115,19 +116,20 @@ class _Subspace(BaseEstimator):
     def _read(self, X: Any, y: Any, sample_weight: Any, *, classify: bool) -> Table:
         """Checks the data without copying X, and sets the kernel."""
         kernel, named = self._resolve_kernel(1.0, 1), isinstance(self.kernel, str)
-        self.__dict__.pop("n_features_in_", None)
+        forget(self, *FEATURE_ATTRIBUTES)
         if is_dask_array(X) or not named:
             validate_data(self, X, skip_check_array=True)
         else:
+            refuse_masked("X", X)
             X = validate_data(self, X, accept_sparse="csr")
         table, _ = checked_table(X, y, sample_weight, kernel, self.n_jobs, classify=classify)
         if len(table.shape) != 2:
-            self.__dict__.pop("n_features_in_", None)
+            forget(self, "n_features_in_")
         if named and not isinstance(kernel, Linear):
             gamma, width = self.gamma, table.shape[1]
             if isinstance(gamma, str) and gamma == "scale":
                 *_, variance = table.reduce(_moments, combine=_merge_moments)
-                gamma = 1 / (width * variance) if variance > 1e-300 else 1.0
+                gamma = scale_gamma(variance, width)
             kernel = self._resolve_kernel(gamma, width)
         self._kernel = kernel
         return table
@@ -185,7 +187,7 @@ class SubspaceRidge(MultiOutputMixin, RegressorMixin, _Subspace):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+        keep_parameters(locals())
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -203,7 +205,7 @@ class SubspaceRidge(MultiOutputMixin, RegressorMixin, _Subspace):
         """
         alpha, control = number("alpha", self.alpha, above=0), self._control()
         table = self._read(X, y, sample_weight, classify=False)
-        chosen, offset = self._choose_centers(table, control), bool(self.fit_intercept)
+        chosen, offset = self._choose_centers(table, control), self.fit_intercept
         return self._keep(
             fit_tables([table], chosen, self._kernel, Square(), alpha, control, offset=offset)
         )
@@ -253,7 +255,7 @@ class SubspaceSVC(ClassifierMixin, _Subspace):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
+        keep_parameters(locals())
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -291,7 +293,7 @@ class SubspaceSVC(ClassifierMixin, _Subspace):
             Hinge(q=2),
             ridge,
             control,
-            offset=bool(self.fit_intercept),
+            offset=self.fit_intercept,
             classes=classes if binary else None,
         )
         return self._keep(model)

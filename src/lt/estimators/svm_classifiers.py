@@ -24,9 +24,10 @@ from ..schemes._nu_duals import check_nu, half_width, middle, solve_margins
 from ..schemes._pairs import Pair
 from ..solvers.control import Control
 from ..solvers.dual import solve_duals
-from ._common import all_or_nothing
-from ._svm_base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM, require_flags, require_y
-from ._svm_labels import Labels
+from ._common import all_or_nothing, keep_parameters, require_flags
+from ._inputs import require_y
+from ._labels import Labels
+from ._svm_base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
 _SECTIONS = f"""probability : bool, default False
         Whether to fit probabilities, by five-fold cross-validation. `predict` is then the most
@@ -239,7 +240,7 @@ class SVC(_OneVsOne):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_parameters(locals())
+        keep_parameters(locals())
 
     def _solve(
         self, X: Rows, labels: Labels, members: list[Indices], pairs: list[Pair], control: Control
@@ -300,7 +301,7 @@ class NuSVC(_OneVsOne):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_parameters(locals())
+        keep_parameters(locals())
 
     def _solve(
         self, X: Rows, labels: Labels, members: list[Indices], pairs: list[Pair], control: Control

@@ -13,17 +13,18 @@ from .._typing import Floats, Rows
 from .._validation import as_targets
 from ..schemes import _pairs
 from ..solvers.dual import DualSolution
+from ._common import keep_parameters
+from ._inputs import require_y
+from ._labels import Labels
 from ._search import SEARCH_ATTRIBUTES, SearchData
-from ._svm_base import require_y
-from ._svm_labels import Labels
 from ._svm_search import Cell, Fold, SVMSearch
 from .svm_classifiers import SVC
 from .svm_regressors import SVR
 
-_SUMMARY = """It gives the scores of ``GridSearchCV``, with every fit solved to `tol`. Each C starts from
-    the solution for the one below it, all splits and gammas are solved side by side, and a costly
-    kernel's values are computed once for each gamma. Under a joblib backend, such as Dask's, each
-    gamma and split is a task.
+_SUMMARY = """It gives the scores of ``GridSearchCV``, with every fit solved to `tol`. Each C
+    starts from the solution for the one below it, all splits and gammas are solved side by side,
+    and a costly kernel's values are computed once for each gamma. Under a joblib backend, such as
+    Dask's, each gamma and split is a task.
 
     Parameters
     ----------
@@ -76,7 +77,7 @@ class SVCCV(SVMSearch, ClassifierMixin, BaseEstimator):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        keep_parameters(locals())
 
     def _checked(
         self, reader: Any, X: Any, y: Any, sample_weight: Any
@@ -149,7 +150,7 @@ class SVRCV(SVMSearch, RegressorMixin, BaseEstimator):
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        keep_parameters(locals())
 
     def _checked(
         self, reader: Any, X: Any, y: Any, sample_weight: Any

@@ -10,7 +10,7 @@ from .._blockwise import blockwise
 from .._typing import Floats, Indices
 from ..schemes._duals import dual_convergence
 from ..schemes._nu_duals import check_nu, solve_one_class
-from ._common import all_or_nothing
+from ._common import all_or_nothing, keep_parameters
 from ._svm_base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
 
@@ -56,7 +56,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_parameters(locals())
+        keep_parameters(locals())
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

@@ -14,8 +14,9 @@ from .._validation import as_targets, number
 from ..schemes._duals import dual_convergence, tube_problem
 from ..schemes._nu_duals import check_nu, middle, nu_tube_problem
 from ..solvers.dual import DualProblem, DualSolution, solve_duals
-from ._common import all_or_nothing
-from ._svm_base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM, require_y
+from ._common import all_or_nothing, keep_parameters
+from ._inputs import require_y
+from ._svm_base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
 _SECTIONS = f"""{SHARED_PARAMETERS}
 
@@ -117,7 +118,7 @@ class SVR(_Tube):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_parameters(locals())
+        keep_parameters(locals())
 
     def _problem(
         self, gram: Gram, y: Floats, weights: Floats, rows: Indices, guess: Floats | None
@@ -164,7 +165,7 @@ class NuSVR(_Tube):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        self._keep_parameters(locals())
+        keep_parameters(locals())
 
     def _problem(
         self, gram: Gram, y: Floats, weights: Floats, rows: Indices, guess: Floats | None

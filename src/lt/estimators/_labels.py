@@ -30,8 +30,8 @@ class Labels:
             raise ValueError(f"y has one class, {classes.tolist()[0]!r}; a classifier needs two.")
         if len(classes) > max(1000, len(codes) / 2):
             raise ValueError(
-                f"y has {len(classes):,} classes in {len(codes):,} rows, too many to fit every "
-                "pair of. If it holds measurements, use a regressor such as lt.SVR."
+                f"y has {len(classes):,} classes in {len(codes):,} rows, too many to fit. "
+                "If it holds measurements, use a regressor such as lt.SVR."
             )
         totals = np.bincount(codes, sample_weights).astype(float)
         factors = _class_weights(class_weight, classes, totals)

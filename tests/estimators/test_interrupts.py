@@ -1,0 +1,79 @@
+"""Ctrl-C stops every fit and prediction promptly, and leaves the estimator as it was."""
+
+import os
+import signal
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from support import blobs
+from svm_support import ESTIMATORS, fit, values
+from threadpoolctl import threadpool_limits
+
+import lt
+
+pytestmark = pytest.mark.resources
+
+# Options, and a number of rows on which the fit takes far longer than `interrupted` allows.
+LONG_FITS = {
+    **{name: ({"gamma": 0.5}, 150_000) for name in ESTIMATORS},
+    "KernelRidge": ({"kernel": "rbf", "alpha": 1e-3}, 40_000),
+    "KernelLogisticRegression": ({"C": 100}, 40_000),
+    "SVCCV": ({}, 40_000),
+    "SVRCV": ({}, 40_000),
+    "KernelRidgeCV": ({}, 6000),
+    "SubspaceRidge": ({"n_centers": 4000}, 150_000),
+    "SubspaceSVC": ({"n_centers": 4000}, 150_000),
+}
+
+
+@contextmanager
+def interrupted(delay=0.3):
+    """Raises KeyboardInterrupt from a signal, and checks how much work was done after it."""
+    # Processor time does not depend on what else the machine is doing, unless BLAS threads spin.
+    with threadpool_limits(1, user_api="blas"), pytest.raises(KeyboardInterrupt):
+        previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        start = os.times().user
+        # It repeats, because Python drops an exception that lands in a finaliser.
+        signal.setitimer(signal.ITIMER_VIRTUAL, delay, 0.5)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+            signal.signal(signal.SIGVTALRM, previous)
+    assert os.times().user - start < delay + 2
+
+
+@pytest.mark.parametrize("name", LONG_FITS)
+def test_an_estimators_fit(name):
+    (X, y), (options, n_rows) = blobs(), LONG_FITS[name]
+    model = getattr(lt, name)(n_jobs=2, **options).fit(X, y)
+    before, state = values(model, X), dict(vars(model))
+    many = blobs(n_rows, 20)
+    with interrupted():
+        model.fit(*many)
+    assert vars(model).keys() == state.keys()
+    assert_array_equal(values(model, X), before)
+
+
+@pytest.mark.parametrize("name", ["hinge", "tube"])
+def test_a_models_fit(name):
+    many = blobs(150_000, 20)
+    with interrupted():
+        fit(name, *many, n_jobs=2)
+
+
+@pytest.mark.parametrize(
+    "name", ["SVC", "hinge", "KernelRidge", "KernelLogisticRegression", "SubspaceRidge"]
+)
+def test_a_prediction(name):
+    X, y = blobs(2000, 8)
+    if name == "hinge":
+        model = fit(name, X, y, gamma=50)
+    else:
+        options = {"n_centers": 2000} if name == "SubspaceRidge" else {}
+        model = getattr(lt, name)(kernel="rbf", gamma=50, **options).fit(X, y)
+    many = np.zeros((4_000_000, 8))
+    with interrupted():
+        model.predict(many)
