@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import svm
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from support import blobs
 
@@ -55,6 +56,17 @@ def test_a_file_cut_anywhere_is_refused():
     for size in [*range(0, len(data), 7), len(data) - 1]:
         with pytest.raises(ValueError, match="truncated"):
             lt.load(io.BytesIO(data[:size]))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('["pos", 624]', '["pos", 625]'), ('"MT19937"', '"seed"'), ('"KFold"', '"GridSearchCV"')],
+)
+def test_a_damaged_generator_or_splitter_is_refused(old, new):
+    file = Edited(lt.SVCCV(cv=KFold(shuffle=True, random_state=np.random.RandomState(0))))
+    file.header = json.loads(json.dumps(file.header).replace(old, new))
+    with pytest.raises(ValueError, match=r"random generator|names the class"):
+        file.load()
 
 
 def test_a_flipped_bit_is_refused_or_harmless():
@@ -188,7 +200,7 @@ class Hinge(lt.losses.Hinge):
         (lt.SVC(kernel=lambda A, B: A @ B.T).fit(X, y), r"SVC\.kernel .* function"),
         (dataclasses.replace(MODEL, kernel=2 * lt.kernels.Custom(np.inner)), "function"),
         (dataclasses.replace(MODEL, loss=Hinge()), r"Model\.loss .* loss of your own"),
-        (lt.SVC(random_state=np.random.RandomState(0)), r"random_state .* set_params"),
+        (lt.SVCCV(cv=iter([])), r"cv .* set_params"),
         (svm.SVC(), "lt's own estimators"),
         (make_pipeline(lt.SVC()), "pipeline"),
         ("model.npz", "model must be"),

@@ -1,5 +1,6 @@
 """What is saved comes back the same, from this release and from the first."""
 
+import copy
 import io
 import subprocess
 import sys
@@ -10,7 +11,9 @@ import pandas as pd
 import pytest
 from fixtures.make_version_1 import answers, cases, estimator_classes
 from scipy import sparse
+from sklearn import model_selection
 from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
 from support import blobs
 
 import lt
@@ -38,6 +41,8 @@ def assert_same(a, b):
         assert a.keys() == b.keys()
         for key in a:
             assert_same(a[key], b[key])
+    elif isinstance(a, np.random.RandomState | np.random.Generator):
+        assert copy.deepcopy(a).random() == copy.deepcopy(b).random()
     elif hasattr(a, "__dict__"):
         assert_same(vars(a), vars(b))
     else:
@@ -99,6 +104,42 @@ def test_column_names_and_odd_settings_survive():
 def test_a_search_without_a_refit_keeps_its_results():
     search = lt.KernelRidgeCV(gammas=["scale", 0.1], refit=False).fit(X, y)
     assert_same(round_trip(search), search)
+
+
+@pytest.mark.parametrize(
+    "cv",
+    [
+        model_selection.KFold(3, shuffle=True, random_state=1),
+        model_selection.RepeatedStratifiedKFold(n_splits=2, n_repeats=2, random_state=1),
+        model_selection.GroupShuffleSplit(2, test_size=0.3, random_state=np.random.RandomState(1)),
+        model_selection.TimeSeriesSplit(2, gap=3),
+        model_selection.PredefinedSplit(np.arange(60) % 3 - 1),
+        model_selection.LeaveOneGroupOut(),
+    ],
+    ids=lambda cv: type(cv).__name__,
+)
+@pytest.mark.filterwarnings("ignore:The groups parameter")
+def test_a_search_keeps_its_splitter(cv):
+    groups = np.arange(60) // 15
+    search = lt.SVCCV([1], cv=cv).fit(X, y, groups=groups)
+    loaded = round_trip(search)
+    np.testing.assert_equal(list(loaded.cv.split(X, y, groups)), list(cv.split(X, y, groups)))
+
+
+@pytest.mark.parametrize("kind", [np.random.RandomState, np.random.Generator])
+@pytest.mark.parametrize("bits", ["MT19937", "PCG64", "PCG64DXSM", "SFC64"])
+def test_a_random_generator_goes_on_where_it_was(kind, bits):
+    generator = kind(getattr(np.random, bits)(0))
+    ridge = lt.SubspaceRidge(n_centers=5, random_state=generator).fit(X, y)
+    generator.normal()  # a RandomState draws two, and keeps one
+    loaded = round_trip(ridge).random_state
+    np.testing.assert_array_equal(loaded.normal(size=3), generator.normal(size=3))
+
+
+@pytest.mark.parametrize("kind", estimator_classes())
+def test_the_last_step_of_a_pipeline_is_saved_alone(kind):
+    pipeline = make_pipeline(kind()).fit(X, y)
+    np.testing.assert_array_equal(round_trip(pipeline[-1]).predict(X), pipeline.predict(X))
 
 
 def test_a_fit_without_support_vectors_survives():

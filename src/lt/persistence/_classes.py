@@ -2,7 +2,9 @@
 
 import importlib
 
-_RECORDS = {
+_Table = dict[str, tuple[str, ...]]  # names, by module
+
+_RECORDS: _Table = {
     "lt": ("Model", "Convergence"),
     "lt.schemes.nu": ("MarginModel", "Ball"),
     "lt.kernels": (
@@ -14,17 +16,25 @@ _RECORDS = {
         *("Square", "EpsilonInsensitive"),
     ),
 }
-_ESTIMATORS = {
+_ESTIMATORS: _Table = {
     "lt": (
         *("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "KernelRidge", "KernelLogisticRegression"),
         *("SVCCV", "SVRCV", "KernelRidgeCV", "SubspaceRidge", "SubspaceSVC"),
     ),
     "lt.certification": ("ClippedRegressor",),
 }
+_SPLITTERS: _Table = {
+    "sklearn.model_selection": (
+        *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold"),
+        *("RepeatedKFold", "RepeatedStratifiedKFold", "TimeSeriesSplit", "PredefinedSplit"),
+        *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
+        *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
+    ),
+}
 # By the type of their description: a record is a dataclass, which its constructor rebuilds.
 _MODULES = {
     kind: {name: module for module, names in table.items() for name in names}
-    for kind, table in [("record", _RECORDS), ("estimator", _ESTIMATORS)]
+    for kind, table in [("record", _RECORDS), ("estimator", _ESTIMATORS), ("splitter", _SPLITTERS)]
 }
 
 
@@ -35,7 +45,7 @@ def find_class(kind: str, name: str) -> type:
 
 
 def kind_of(value: object) -> str | None:
-    """Either "record" or "estimator"; None for any other class, subclasses included."""
+    """Its kind in `_MODULES`; None for any other class, subclasses included."""
     name = type(value).__name__
     for kind, modules in _MODULES.items():
         if name in modules and type(value) is find_class(kind, name):

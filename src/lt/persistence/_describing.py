@@ -12,6 +12,7 @@ from ..kernels import Kernel
 from ..losses import Loss
 from ._classes import kind_of
 from ._estimators import saved_state
+from ._settings import random_state_of, splitter_arguments
 
 
 class Describer:
@@ -45,9 +46,14 @@ class Describer:
         return self._object(value, where)
 
     def _object(self, value: Any, where: str) -> dict[str, Any]:
+        if (state := random_state_of(value)) is not None:
+            name = type(value).__name__
+            return {"type": "random", "class": name, "state": self.describe(state, where)}
         if (kind := kind_of(value)) is None:
             raise TypeError(f"{where} cannot be saved: {_obstacle(value)}")
         head = {"type": kind, "class": type(value).__name__}
+        if kind == "splitter":
+            return {**head, "parameters": self._named(splitter_arguments(value), where)}
         if kind == "record":
             fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
             return {**head, "fields": self._named(fields, where)}
@@ -101,6 +107,6 @@ def _obstacle(value: Any) -> str:
         )
     return (
         f"its type, {type(value).__module__}.{name}, is neither plain data nor a Model or "
-        "estimator of lt. If it is a setting that only fit reads, such as a random generator or "
-        "a splitter, replace it by a number with set_params."
+        "estimator of lt. If it is a setting that only fit reads, such as a splitter of your "
+        "own, replace it by a number with set_params."
     )

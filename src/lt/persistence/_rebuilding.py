@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ._classes import find_class
 from ._estimators import restore_state
+from ._settings import rebuild_generator
 from ._shapes import check_record, require
 
 ArrayReader = Callable[[str, np.dtype[Any], tuple[int, ...]], NDArray[Any]]
@@ -42,6 +43,10 @@ def rebuild(description: Any, read: ArrayReader) -> Any:
         case {"type": "csr_array" | "csr_matrix" as kind, "shape": [int(height), int(width)]}:
             parts = (inner(description[part]) for part in ("data", "indices", "indptr"))
             return _csr(kind, (height, width), *parts)
+        case {"type": "random", "class": "RandomState" | "Generator" as name, "state": state}:
+            return rebuild_generator(name, inner(state))
+        case {"type": "splitter", "class": str(name), "parameters": dict(parameters)}:
+            return find_class("splitter", name)(**named(parameters))
         case {"type": "record", "class": str(name), "fields": dict(fields)}:
             record = find_class("record", name)(**named(fields))
             check_record(record)
