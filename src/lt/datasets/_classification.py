@@ -8,9 +8,10 @@ from scipy import special
 
 from .._typing import Floats
 from ..bounds import Rate, log_cover, separable_rate, tsybakov_rate
-from ..bounds._checks import count, finite_array, positive, within
+from ..bounds._checks import count, positive, within
 from ..kernels import Laplacian, Linear, Polynomial
 from ..losses import Hinge, Logistic
+from ..schemes.separator import checked_covariance, checked_means, gaussian_separator
 from ._distribution import ClassificationDistribution
 
 
@@ -44,13 +45,10 @@ class GaussianClasses(ClassificationDistribution):
         cov_negative: ArrayLike = 1.0,
         prior: float = 0.5,
     ) -> None:
-        self.mean_positive = finite_array("mean_positive", np.array(mean_positive, ndmin=1))
-        self.mean_negative = finite_array("mean_negative", np.array(mean_negative, ndmin=1))
+        self.mean_positive, self.mean_negative = checked_means(mean_positive, mean_negative)
         self.n_features = self.mean_positive.size
-        if self.mean_negative.size != self.n_features:
-            raise ValueError(f"mean_negative must have length {self.n_features}, as mean_positive.")
-        self.cov_positive = _covariance("cov_positive", cov_positive, self.n_features)
-        self.cov_negative = _covariance("cov_negative", cov_negative, self.n_features)
+        self.cov_positive = checked_covariance("cov_positive", cov_positive, self.n_features)
+        self.cov_negative = checked_covariance("cov_negative", cov_negative, self.n_features)
         self.prior = within("prior", prior, 0, 1, "()")
         self._linear = np.array_equal(self.cov_positive, self.cov_negative)
         self.kernel = Polynomial(1 if self._linear else 2)
@@ -59,13 +57,10 @@ class GaussianClasses(ClassificationDistribution):
     def bayes_risk(self) -> float:
         if not self._linear:
             return float(np.mean(1 - np.abs(self._rule(2**18)[1])) / 2)
-        prior, gap = self.prior, self.mean_positive - self.mean_negative
-        distance = math.sqrt(gap @ np.linalg.solve(self.cov_positive, gap))
-        if distance == 0:
-            return min(prior, 1 - prior)
-        shift = special.logit(prior) / distance
-        missed, false_alarms = special.ndtr([-distance / 2 - shift, -distance / 2 + shift])
-        return float(prior * missed + (1 - prior) * false_alarms)
+        means, shared = (self.mean_positive, self.mean_negative), self.cov_positive
+        return gaussian_separator(
+            *means, cov_positive=shared, cov_negative=shared, prior=self.prior
+        ).risk
 
     def predicted_rate(self) -> None:
         return None
@@ -89,21 +84,6 @@ class GaussianClasses(ClassificationDistribution):
             - _log_density(X, self.mean_negative, self.cov_negative)
         )
         return np.tanh(log_odds / 2)
-
-
-def _covariance(name: str, value: ArrayLike, size: int) -> Floats:
-    matrix = np.array(value, dtype=np.float64)
-    if matrix.shape in ((), (size,)):
-        matrix = np.diag(np.broadcast_to(matrix, size))
-    if matrix.shape != (size, size) or not np.isfinite(matrix).all():
-        raise ValueError(f"{name} must be a finite number, vector of {size} or square matrix.")
-    if not np.allclose(matrix, matrix.T, atol=1e-12 * np.abs(matrix).max()):
-        raise ValueError(f"{name} must be symmetric.")
-    try:
-        np.linalg.cholesky(matrix)
-    except np.linalg.LinAlgError:
-        raise ValueError(f"{name} must be positive definite.") from None
-    return matrix
 
 
 def _log_density(X: Floats, mean: Floats, covariance: Floats) -> Floats:

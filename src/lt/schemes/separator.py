@@ -11,7 +11,8 @@ from scipy import linalg
 from scipy.special import ndtr, ndtri
 
 from .._typing import Floats
-from .._validation import finite_floats, number
+from .._validation import finite_floats
+from ..bounds._checks import within
 from ..kernels import Linear, Polynomial
 from ..model import Convergence, Model
 
@@ -99,18 +100,10 @@ def gaussian_separator(
     >>> round(gaussian_separator([0], [0], cov_negative=4).risk, 4)
     0.3387
     """
-    positive = np.atleast_1d(finite_floats("mean_positive", mean_positive))
-    negative = np.atleast_1d(finite_floats("mean_negative", mean_negative))
-    if positive.ndim != 1 or not positive.size or positive.shape != negative.shape:
-        raise ValueError(
-            "mean_positive and mean_negative must be vectors of one length, but have shapes "
-            f"{positive.shape} and {negative.shape}."
-        )
-    if number("prior", prior, above=0) >= 1:
-        raise ValueError(f"prior must be below 1, got {prior!r}.")
-    size = len(positive)
-    root_positive = _root("cov_positive", cov_positive, size)
-    root_negative = _root("cov_negative", cov_negative, size)
+    positive, negative = checked_means(mean_positive, mean_negative)
+    size, prior = len(positive), within("prior", prior, 0, 1, "()")
+    root_positive = np.linalg.cholesky(checked_covariance("cov_positive", cov_positive, size))
+    root_negative = np.linalg.cholesky(checked_covariance("cov_negative", cov_negative, size))
 
     # z = axes @ x has covariance I in class −1, and diag(variances) in class +1.
     axes, variances = (
@@ -128,26 +121,38 @@ def gaussian_separator(
         quadratic=axes.T * squares @ axes,
         linear=slopes @ axes,
         offset=offset,
-        prior=float(prior),
+        prior=prior,
         model=_as_model(axes, squares, slopes, offset),
         _means=axes @ (positive - negative),
         _variances=variances,
     )
 
 
-def _root(name: str, covariance: ArrayLike, size: int) -> Floats:
-    """The lower Cholesky factor of a covariance in any of its three forms."""
+def checked_means(mean_positive: ArrayLike, mean_negative: ArrayLike) -> tuple[Floats, Floats]:
+    """Copies of the means, as vectors."""
+    positive = np.array(finite_floats("mean_positive", mean_positive), ndmin=1)
+    negative = np.array(finite_floats("mean_negative", mean_negative), ndmin=1)
+    if positive.ndim != 1 or not positive.size or positive.shape != negative.shape:
+        raise ValueError(
+            "mean_negative and mean_positive must be vectors of one length, but have shapes "
+            f"{negative.shape} and {positive.shape}."
+        )
+    return positive, negative
+
+
+def checked_covariance(name: str, covariance: ArrayLike, size: int) -> Floats:
+    """A new matrix from a variance, a vector of variances or a matrix."""
     values = finite_floats(name, covariance)
     if values.shape not in [(), (size,), (size, size)]:
         raise ValueError(f"{name} has shape {values.shape}, but the means have {size} features.")
-    matrix = values if values.ndim == 2 else np.eye(size) * values
+    matrix = values.copy() if values.ndim == 2 else np.eye(size) * values
     scales = np.sqrt(np.abs(matrix.diagonal()))
     if (np.abs(matrix - matrix.T) > 1e-10 * np.outer(scales, scales)).any():
         raise ValueError(f"{name} is not symmetric.")
-    root, failed = linalg.lapack.dpotrf(matrix, lower=True)
+    _, failed = linalg.lapack.dpotrf(matrix, lower=True)
     if failed:
         raise ValueError(f"{name} is not positive definite.")
-    return root
+    return matrix
 
 
 def _as_model(axes: Floats, squares: Floats, slopes: Floats, offset: float) -> Model:
