@@ -134,3 +134,8 @@ def test_the_default_bandwidth_counts_weights_as_repeated_rows(size):
 def test_an_early_stop_does_not_advise_a_warm_start_that_there_is_not():
     with pytest.warns(lt.ConvergenceWarning, match="max_iter=1.*a higher limit"):
         learn_gradient(*wave(), kernel=Gaussian(1.5), lam=0.01, max_iter=1)
+
+
+def test_the_gap_never_exceeds_the_objective():
+    found = learn_gradient(*wave(), kernel=Polynomial(40, gamma=10), lam=0.01).model.convergence
+    assert 0 <= found.duality_gap <= found.objective

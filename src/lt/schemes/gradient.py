@@ -260,10 +260,11 @@ def _solve(
             report=report,
         )
     control.warn_unless_converged(solution.status, solution.violation, resumes=False)
+    objective = at_zero - float(np.vdot(solution.vectors, targets + solution.residuals))
     convergence = Convergence(
-        objective=at_zero - float(np.vdot(solution.vectors, targets + solution.residuals)),
-        # The objective is a quadratic whose curvature is at least lam.
-        duality_gap=float(np.sum(solution.residuals**2)) / lam,
+        objective=objective,
+        # The objective is a quadratic whose curvature is at least lam, and is never negative.
+        duality_gap=min(float(np.sum(solution.residuals**2)) / lam, abs(objective)),
         violation=solution.violation,
         converged=solution.status == "converged",
         iterations=solution.iterations,

@@ -94,7 +94,7 @@ def vector_valued_fit(
     control.warn_unless_converged(status, violation)
     gap = sum(solution.gap for solution in solutions) / size
     convergence = Convergence(
-        objective=(unfitted + sum(solution.objective for solution in solutions)) / size,
+        objective=float(unfitted + sum(solution.objective for solution in solutions)) / size,
         duality_gap=gap if sample.gram.definite else math.nan,
         violation=violation,
         converged=status == "converged",
