@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+import time
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from dask_support import PATIENCE, two_workers
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from support import blobs, wave
@@ -111,20 +112,15 @@ lt.schemes.subspace_fit(da.ones((4, 2)), da.ones(4), kernel=lt.kernels.Linear(),
 # From here on a cluster is Dask's default; the tests above use a local scheduler.
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            processes=True,
-            host="127.0.0.1",
-            scheduler_port=0,
-            dashboard_address=None,
-            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-            local_directory=str(tmp_path_factory.mktemp("workers")),
-        ) as cluster,
-        Client(cluster) as client,
-    ):
+    with two_workers(tmp_path_factory.mktemp("workers")) as client:
         yield client
+
+
+def wait_until_gone(client, worker):
+    deadline = time.monotonic() + PATIENCE
+    while worker in client.nthreads():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def after_each_pass(monkeypatch, action):
@@ -138,6 +134,7 @@ def after_each_pass(monkeypatch, action):
     monkeypatch.setattr(DaskTable, "scan", watched)
 
 
+@pytest.mark.resources
 def test_a_cluster_gives_the_single_process_ridge_and_keeps_its_rows(client, monkeypatch):
     X, y = wave(20_000)
     weights = np.arange(len(y)) % 3
@@ -156,11 +153,12 @@ def test_a_cluster_gives_the_single_process_ridge_and_keeps_its_rows(client, mon
     np.testing.assert_allclose(lazy.compute(), remote.predict(X), atol=1e-10)
 
 
+@pytest.mark.resources
 @pytest.mark.parametrize(
     ("estimator", "data"), [(lt.SubspaceRidge, wave), (lt.SubspaceSVC, blobs)], ids=["ridge", "svc"]
 )
 def test_a_fit_survives_the_death_of_a_worker(client, monkeypatch, estimator, data):
-    client.wait_for_workers(2, timeout=30)
+    client.wait_for_workers(2, timeout=PATIENCE)
     X, y = data(8000)
     local = estimator(**OPTIONS).fit(X, y)
     products, killed = [], []
@@ -172,13 +170,14 @@ def test_a_fit_survives_the_death_of_a_worker(client, monkeypatch, estimator, da
             pid = client.run(os.getpid, workers=[holder])[holder]
             assert pid in [nanny.pid for nanny in client.cluster.workers.values()]
             os.kill(pid, 9)
-            killed.append(pid)
+            killed.append(holder)
 
     after_each_pass(monkeypatch, kill_at_the_second_product)
     remote = clone(local).fit(da.from_array(X, 4000), y)
     assert killed
     assert sum(products) > 2
-    assert killed[0] not in client.run(os.getpid).values()
+    # The next test must not count the dead worker.
+    wait_until_gone(client, killed[0])
     np.testing.assert_allclose(
         remote.model_.decision_function(X), local.model_.decision_function(X), atol=1e-5
     )

@@ -1,7 +1,9 @@
+import os
+
 import joblib
 import numpy as np
 import pytest
-from distributed import Client, get_task_stream
+from dask_support import two_workers
 from scipy import sparse
 from sklearn import svm
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -89,20 +91,21 @@ def test_bad_input_names_its_cause(options, message):
         lt.SVCCV(**options).fit(*blobs())
 
 
-def test_searches_spread_over_dask_workers():
+@pytest.mark.resources
+def test_searches_spread_over_dask_workers(tmp_path):
     X, y = wave(90)
     searches = [
         (lt.SVCCV(CS, gammas=GAMMAS, cv=3), y > 0),
         (lt.SVRCV(CS, gammas=GAMMAS, cv=3), y),
         (lt.KernelRidgeCV(CS, gammas=GAMMAS, cv=3), y),
     ]
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with Client(n_workers=2, **options):
+    with two_workers(tmp_path):
         for search, target in searches:
             alone = search.fit(X, target).cv_results_["mean_test_score"]
-            with joblib.parallel_config(backend="dask"), get_task_stream() as stream:
+            with joblib.parallel_config(backend="dask"):
                 spread = search.fit(X, target).cv_results_["mean_test_score"]
-            assert stream.data
+                search.set_params(scoring=lambda *_: os.getpid()).fit(X, target)
+            assert os.getpid() not in search.cv_results_["split0_test_score"]
             np.testing.assert_allclose(spread, alone, atol=1e-8)
 
 

@@ -1,0 +1,31 @@
+"""A Dask cluster of two worker processes on loopback, which bears with a slow machine."""
+
+from contextlib import contextmanager
+
+import dask
+from distributed import Client, LocalCluster
+
+PATIENCE = 300  # seconds; only a hang should take so long
+
+
+@contextmanager
+def two_workers(directory):
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": PATIENCE}),
+        dask.config.set({"distributed.comm.timeouts.tcp": PATIENCE}),
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            memory_limit=0,  # or workers pause, at a size that depends on the machine
+            host="127.0.0.1",
+            scheduler_port=0,
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=str(directory),
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+        # A worker that is still restarting would not close in time.
+        client.wait_for_workers(2, timeout=PATIENCE)
