@@ -8,8 +8,9 @@ NATIVE := $(wildcard src/lt/_ext/*/*.?pp src/lt/_ext/*.pyx) setup.py pyproject.t
 .PHONY: test demo lint bench compare docs wheel sanitize portability clean
 .PRECIOUS: $(VENV)/with-%
 
+# Test matrices are small, and on a busy machine BLAS threads only wait for each other.
 test: $(VENV)/with-test
-	$(BIN)/python -m pytest $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest $(ARGS)
 
 demo: $(VENV)/with-plot
 	$(BIN)/python examples/demo.py

@@ -108,7 +108,8 @@ def main() -> None:
             if library == "lt":
                 ours = timing
             else:
-                row += f"  {timing.fit / ours.fit:.1f}× fit, {timing.predict / ours.predict:.1f}× predict"
+                row += f"  {timing.fit / ours.fit:.1f}× fit"
+                row += f", {timing.predict / ours.predict:.1f}× predict"
             print(f"{Path(problem).stem:20}{library:10}{row}", flush=True)
 
 

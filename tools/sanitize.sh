@@ -13,6 +13,6 @@ tar --exclude='*.so' --exclude='*.egg-info' -cf - src setup.py pyproject.toml RE
 LT_BUILD_FLAGS=$flags "$work/venv/bin/python" -m pip install --quiet "$work/source[test]"
 
 # Python is not instrumented, so the runtime is preloaded, and libstdc++ with it for exceptions.
-LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
+OPENBLAS_NUM_THREADS=1 LD_PRELOAD="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)" \
     ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 UBSAN_OPTIONS=print_stacktrace=1 \
     "$work/venv/bin/python" -m pytest --capture=sys -m "not resources" "$@"

@@ -13,8 +13,8 @@ from ._typing import Floats, Indices, Rows
 from ._validation import is_sparse
 
 OVERFLOW = (
-    "The kernel's values overflow float64. Scale the features, or lower the kernel's degree or "
-    "gamma."
+    "The kernel's values overflow the range or the precision of float64. Scale the features, or "
+    "lower the kernel's degree or gamma."
 )
 
 
@@ -82,7 +82,9 @@ class Gram:
         """
         by_target = np.atleast_2d(weights.T)
         splits = [0, len(weights)]
-        (sums,) = self.apply_segments(by_target, splits, rows, columns, threads=threads, dtype=dtype)
+        (sums,) = self.apply_segments(
+            by_target, splits, rows, columns, threads=threads, dtype=dtype
+        )
         return sums[0] if weights.ndim == 1 else sums.T
 
     def apply_segments(
@@ -95,7 +97,7 @@ class Gram:
         threads: int,
         dtype: DTypeLike = np.float64,
     ) -> Floats:
-        """``weights[:, a:b] @ K[a:b]`` for consecutive splits a, b: segments × targets × columns."""
+        """``weights[:, a:b] @ K[a:b]`` for successive splits a, b: segments × targets × columns."""
         apply = core.apply_single if np.dtype(dtype) == np.float32 else core.apply_double
         sums = apply(self.native, rows, columns, weights, splits, threads)
         require_finite(sums)

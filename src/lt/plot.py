@@ -1,6 +1,6 @@
 """Figures. Each function draws on the axes that it is given, or on new ones, and returns them.
 
-matplotlib is optional, and is imported only to make new axes.
+matplotlib is optional, and is imported only to draw.
 """
 
 from __future__ import annotations
@@ -192,8 +192,10 @@ def decision_surface(
 
 
 def _draw_margin(ax: Axes, across: Floats, up: Floats, values: Floats) -> None:
+    from matplotlib.colors import to_rgba_array
+
     far = np.abs(values).max() + 2
-    shades: list[Any] = [("C0", 0.25), ("C0", 0.1), ("C1", 0.1), ("C1", 0.25)]
+    shades = to_rgba_array(["C0", "C0", "C1", "C1"], alpha=[0.25, 0.1, 0.1, 0.25])
     ax.contourf(across, up, values, [-far, -1, 0, 1, far], colors=shades)
     for name, levels, style, width in [("boundary", [0], "-", 1.5), ("margin", [-1, 1], "--", 0.8)]:
         if crossed := [level for level in levels if values.min() < level < values.max()]:

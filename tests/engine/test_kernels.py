@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from sklearn.metrics import pairwise
+from support import blobs, wave
 
 import lt
 from lt._ext import core
 from lt.kernels import Custom, Gaussian, Laplacian, Linear, Polynomial, Precomputed, Sigmoid
-from support import blobs, wave
 
 X, y = blobs(80)
 Y, _ = blobs(33, seed=1)

@@ -8,10 +8,10 @@ import textwrap
 import numpy as np
 import pytest
 import threadpoolctl
+from support import blobs, wave
 
 import lt
 from lt._resources import thread_count
-from support import blobs, wave
 
 
 def run(code, **environment):

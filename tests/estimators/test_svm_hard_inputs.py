@@ -55,8 +55,12 @@ def test_a_large_shift_changes_nothing(name, dtype, shift, n, atol):
 @pytest.mark.filterwarnings("ignore::lt.ConvergenceWarning")
 def test_a_high_degree_fits_or_names_the_overflow(name):
     X, y = blobs()
-    model = fit(name, X, y, kernel=Polynomial(40, 10, 0), max_iter=10**5)
-    assert np.isfinite(values(model, X)).all()
+    try:
+        model = fit(name, X, y, kernel=Polynomial(40, 10, 0), max_iter=10**5)
+    except ValueError as error:
+        assert "overflow" in str(error)
+    else:
+        assert np.isfinite(values(model, X)).all()
     with pytest.raises(ValueError, match="overflow"):
         fit(name, X, y, kernel=Polynomial(400, 10, 0))
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from support import blobs, wave
 
 import lt
 from lt.kernels import Gaussian, Linear
 from lt.losses import EpsilonInsensitive, Hinge, Square
-from support import blobs, wave
 
 
 @pytest.mark.parametrize("lam", [0.25, 1, 3])

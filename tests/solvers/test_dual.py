@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn import svm
+from support import blobs, cvxpy_fit, wave
 
 import lt
 from lt.kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
 from lt.losses import EpsilonInsensitive, Hinge
-from support import blobs, cvxpy_fit, wave
 
 KERNELS = [Linear(), Polynomial(3, 0.3), Gaussian(1.5), Laplacian(0.4)]
 
@@ -142,6 +142,11 @@ def test_sparse_rows_hold_what_they_report(depth, kernel, offset):
     model = lt.fit(X, y, loss=Hinge(), kernel=kernel, lam=3e-4, offset=offset)
     assert sparse.issparse(model.centers)
     assert_certified(model, X, y, offset)
+
+
+def test_kernel_values_that_drown_the_labels_are_an_error():
+    with pytest.raises(ValueError, match="overflow"):
+        lt.fit(*blobs(seed=1), loss=Hinge(), kernel=Polynomial(40, gamma=10), lam=0.01)
 
 
 def test_the_gap_of_an_unfinished_fit_brackets_the_optimum():

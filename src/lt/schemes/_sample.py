@@ -82,7 +82,7 @@ class Sample:
         lam: float | None,
         convergence: Convergence,
     ) -> Model:
-        """The Model with one coefficient a row and target; rows with none but zeros are left out."""
+        """The Model with one coefficient a row and target; rows of all zeros are left out."""
         coef = coef.reshape(self.y.shape)
         used = np.flatnonzero(coef if coef.ndim == 1 else coef.any(axis=1))
         offsets = np.broadcast_to(offset, coef.shape[1:] or 1).astype(float)

@@ -69,7 +69,11 @@ class DualSolution:
 
 
 def solve_duals(
-    problems: Sequence[DualProblem], control: Control, *, warn: bool = True, exact_objective: bool = True
+    problems: Sequence[DualProblem],
+    control: Control,
+    *,
+    warn: bool = True,
+    exact_objective: bool = True,
 ) -> list[DualSolution]:
     """Solve independent problems side by side, with one warning for the worst of them.
 

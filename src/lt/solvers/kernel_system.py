@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import lapack
 
 from .._ext import _cholesky, core
 from .._gram import Gram, require_finite
@@ -181,7 +182,23 @@ class KernelSystem:
             return substitute
 
         matrix = np.empty(0)  # frees the failed factor
-        what = f"A singular or indefinite system of {self.size:,} rows"
+        return self._factorise_indefinite(scale, ridge) or self._pseudo_inverse(scale, ridge)
+
+    def _factorise_indefinite(self, scale: Floats, ridge: float) -> Operator | None:
+        """By LU, unless the system is nearly singular."""
+        matrix = self.gram.block(threads=self.control.threads)
+        require_finite(matrix)
+        matrix *= scale
+        matrix *= scale[:, None]
+        matrix[np.diag_indices(self.size)] += ridge
+        norm = lapack.dlange("1", matrix.T)
+        factor, pivots, singular = lapack.dgetrf(matrix.T, overwrite_a=True)
+        if singular or not lapack.dgecon(factor, norm)[0] > 1e-13:
+            return None
+        return lambda vectors: lapack.dgetrs(factor, pivots, vectors.T)[0].T
+
+    def _pseudo_inverse(self, scale: Floats, ridge: float) -> Operator:
+        what = f"A singular system of {self.size:,} rows"
         require_memory(24 * self.size**2, what, "Use a definite kernel and more regularisation.")
         values, basis = linalg.eigh(
             self._lower_triangle(scale, ridge), lower=True, overwrite_a=True, check_finite=False

@@ -26,10 +26,13 @@ bool NewtonStep::factorise(const std::function<void()>& fill_hessian, double rou
     for (double margin : {1.0, 100.0}) {
         std::fill_n(factor_.data(), (size_ + tile_rows) * stride_, 0.0);
         fill_hessian();
-        double scale = 0;
-        for (Index i = 0; i < size_; ++i) scale = std::max(scale, hessian_row(i)[i]);
-        const double ridge = margin * scale * (rounding * 2 * std::sqrt(size_) + 0x1p-51 * size_);
-        for (Index i = 0; i < size_; ++i) hessian_row(i)[i] += ridge;
+        double largest = 0;
+        for (Index i = 0; i < size_; ++i) largest = std::max(largest, hessian_row(i)[i]);
+        const double ridge = margin * (rounding * 2 * std::sqrt(size_) + 0x1p-51 * size_);
+        for (Index i = 0; i < size_; ++i) {
+            double& diagonal = hessian_row(i)[i];
+            diagonal += ridge * (diagonal > 0 ? diagonal : largest);
+        }
         if (instruction_set().factor(factor_.data(), size_, stride_)) return true;
     }
     return false;

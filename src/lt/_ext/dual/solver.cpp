@@ -30,6 +30,10 @@ Solution solve_one(Context& context, Workspace& workspace, const Problem& proble
     if (!status || status == Status::stalled || status == Status::overflow) {
         status = Rounds<double>(state, context, workspace).run();
     }
+    // An answer whose rounding errors exceed the targets themselves is no answer.
+    const bool gave_up = status == Status::stalled || status == Status::imprecise;
+    if (gave_up && state.largest_linear > 0 && state.noise() > 10 * state.largest_linear)
+        status = Status::overflow;
     return summarise(state, context, *status);
 }
 

@@ -143,7 +143,10 @@ struct State {
         steps += taken;
         progress.steps += taken;
     }
-    Index default_step_limit() const { return 10'000'000 + 2000 * problem.size(); }
+    Index default_step_limit() const {
+        return std::clamp<Index>(20'000 * problem.size(), 1'000'000, 10'000'000) +
+               2000 * problem.size();
+    }
     Index step_limit() const {
         return options.max_steps >= 0 ? options.max_steps : default_step_limit();
     }

@@ -65,11 +65,11 @@ struct Subset {
         const Index at = which_group * stride;
         return {stride,          rows.data(),     diagonal.data(), gradient.data(),
                 &rise_masks[at], &fall_masks[at], coef.data(),     lower.data(),
-                upper.data(),    least_curvature, relaxation};
+                upper.data(),    least_diagonal,  relaxation};
     }
 
     Index size = 0, stride = 0;
-    T least_curvature = 0;
+    T least_diagonal = 0;
     std::vector<const T*>
         rows;  // of kernel values; null until computed, but never for a free variable
     AlignedVector<T> diagonal, gradient, rise_masks, fall_masks;

@@ -46,7 +46,7 @@ private:
     void read(std::vector<Index> variables, const Extremes& extremes) {
         variables_ = std::move(variables);
         subset_.resize(length(variables_));
-        T scale = 0;
+        T least = subset_.unbounded;
         for (Index i = 0; i < subset_.size; ++i) {
             const Index v = variables_[i];
             subset_.gradient[i] =
@@ -57,9 +57,10 @@ private:
             subset_.upper[i] = problem_.upper[v];
             subset_.group[i] = problem_.group[v];
             subset_.set(i, state_.coef[v]);
-            scale = std::max(scale, std::abs(subset_.diagonal[i]));
+            const T size = std::abs(subset_.diagonal[i]);
+            if (size > (single ? 1e-25 : 1e-280)) least = std::min(least, size);
         }
-        subset_.least_curvature = (scale > 0 ? scale : 1) * static_cast<T>(single ? 1e-7 : 1e-16);
+        subset_.least_diagonal = least < subset_.unbounded ? least : 1;
     }
 
     Moves unload() {

@@ -49,8 +49,7 @@ struct Subproblem {
     double* coef;
     const double* lower;
     const double* upper;
-    T least_curvature;  // stands in for one that is zero or negative, so that the step runs to a
-                        // bound
+    T least_diagonal;   // in size, leaving out zeros
     double relaxation;  // multiplies the exact step; any value in (0, 2) still descends
 };
 

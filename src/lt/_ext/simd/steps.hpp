@@ -36,6 +36,13 @@ static Index most_urgent(const T* gradient, const T* mask, T sign, const T* pena
     return best.value() > -infinity<T> ? best.position() : -1;
 }
 
+// Stands in for a curvature that is zero or negative, so that the step runs to a bound.
+template <class T>
+LT_INLINE T least_curvature(const Subproblem<T>& problem, Index i) {
+    const T scale = max(max(problem.diagonal[i], -problem.diagonal[i]), problem.least_diagonal);
+    return scale * static_cast<T>(sizeof(T) == 4 ? 1e-7 : 1e-16);
+}
+
 // Moves a coefficient and lands exactly on a bound that rounding would just miss.
 template <class T>
 LT_INLINE void move(const Subproblem<T>& problem, Index i, double step) {
@@ -53,7 +60,6 @@ LT_INLINE void move(const Subproblem<T>& problem, Index i, double step) {
 template <class T>
 static Steps pair_steps(const Subproblem<T>& shared, double target, Index max_steps) {
     const Subproblem<T> problem = shared;  // a local copy cannot alias the stores below
-    const T floor = problem.least_curvature;
     Best<T> rising;
     for (Index k = 0; k < problem.stride; k += lanes<T>) {
         rising.offer(load(problem.gradient + k) + load(problem.rise_mask + k));
@@ -64,7 +70,7 @@ static Steps pair_steps(const Subproblem<T>& shared, double target, Index max_st
         if (top == -infinity<T>) return {steps, -1};
         const T* row_i = problem.rows[i];
         if (!row_i) return {steps, i};
-        const T diagonal_i = problem.diagonal[i];
+        const T diagonal_i = problem.diagonal[i], floor = least_curvature(problem, i);
 
         Best<T> falling;
         Vec<T> violation{};
@@ -102,7 +108,6 @@ static Steps pair_steps(const Subproblem<T>& shared, double target, Index max_st
 template <class T>
 static Steps single_steps(const Subproblem<T>& shared, double target, Index max_steps) {
     const Subproblem<T> problem = shared;
-    const T floor = problem.least_curvature;
     const T* row = problem.diagonal;  // any finite row, since the first step is zero
     double step = 0;
     for (Index steps = 0;; ++steps) {
@@ -118,7 +123,8 @@ static Steps single_steps(const Subproblem<T>& shared, double target, Index max_
         const Index i = worst.position();
         row = problem.rows[i];
         if (!row) return {steps, i};
-        step = problem.relaxation * problem.gradient[i] / max(problem.diagonal[i], floor);
+        step = problem.relaxation * problem.gradient[i] /
+               max(problem.diagonal[i], least_curvature(problem, i));
         step =
             min(max(step, problem.lower[i] - problem.coef[i]), problem.upper[i] - problem.coef[i]);
         move(problem, i, step);
