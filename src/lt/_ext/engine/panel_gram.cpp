@@ -162,7 +162,7 @@ private:
         // −‖x − y‖² = 2x·y − ‖x‖² − ‖y‖², and the 2 goes into the rows.
         const double scale =
             kernel.radial() ? gram_.feature_scale() * (expanded_ ? 2 : 1) : kernel.scale;
-        context.parallel_ranges(rows.size, 20 + depth_, [&](Index first, Index last) {
+        context.parallel_ranges(rows.size, 60 + depth_, [&](Index first, Index last) {
             Buffer<double> scratch(gram_.left.sparse() ? depth_ : 0);
             for (Index i = first; i < last; ++i) {
                 if (i + 8 < last) gram_.left.prefetch(rows[i + 8]);
