@@ -106,7 +106,7 @@ import dask.array as da, lt
 lt.schemes.subspace_fit(da.ones((4, 2)), da.ones(4), kernel=lt.kernels.Linear(), lam=1)
 """
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "pip install 'lt[dask]'" in run.stderr.splitlines()[-1]
+    assert "pip install '.[dask]'" in run.stderr.splitlines()[-1]
 
 
 # From here on a cluster is Dask's default; the tests above use a local scheduler.

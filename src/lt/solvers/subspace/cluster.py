@@ -24,7 +24,7 @@ try:
     import distributed
 except ImportError as error:
     raise ImportError(
-        "Fitting on a dask array needs lt's dask extra: pip install 'lt[dask]'"
+        "Fitting on a dask array needs the dask extra. In a clone of lt: pip install '.[dask]'"
     ) from error
 
 _FAN_IN = 8
