@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 NATIVE := $(wildcard src/lt/_ext/*/*.?pp src/lt/_ext/*.pyx) setup.py pyproject.toml
 
-.PHONY: test demo lint bench compare docs wheel sanitize portability clean
+.PHONY: test demo lint bench compare scenarios docs wheel sanitize portability clean
 .PRECIOUS: $(VENV)/with-%
 
 # Test matrices are small, and on a busy machine BLAS threads only wait for each other.
@@ -28,6 +28,9 @@ bench: $(VENV)/with-bench
 
 compare: $(VENV)/with-bench
 	$(BIN)/python -m benchmarks.compare $(ARGS)
+
+scenarios: $(VENV)/with-bench
+	$(BIN)/python -m benchmarks.scenarios $(ARGS)
 
 docs: $(VENV)/with-docs
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs

@@ -9,12 +9,8 @@ import argparse
 import importlib
 import importlib.util
 import json
-import multiprocessing
-import resource
 import statistics
-import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import data
+from .measuring import in_new_process, peak_megabytes
 
 GENERATED = {
     "two-classes": (data.two_classes, (25_000, 8), {"C": 10}),
@@ -79,13 +76,7 @@ def measure(library: str, problem: str | Path) -> Timing | None:
     start = time.perf_counter()
     score = estimator.score(X_test, y_test)
     predict = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return Timing(
-        statistics.median(fits),
-        predict,
-        peak / 2 ** (20 if sys.platform == "darwin" else 10),
-        score,
-    )
+    return Timing(statistics.median(fits), predict, peak_megabytes(), score)
 
 
 def main() -> None:
@@ -99,9 +90,7 @@ def main() -> None:
     print(f"{'':30}{'fit s':>8}{'predict s':>11}{'peak MB':>9}{'score':>8}  lt is faster by")
     for problem in problems:
         for library in libraries:
-            # A process each, so that neither memory nor idle threads carry over.
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                timing = pool.submit(measure, library, problem).result()
+            timing = in_new_process(measure, library, problem)
             if timing is None:
                 continue
             row = "{:8.2f}{:11.3f}{:9.0f}{:8.4f}".format(*timing)
