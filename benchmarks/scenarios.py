@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from sklearn import svm
 from sklearn.base import is_classifier
 from sklearn.kernel_approximation import Nystroem
@@ -115,6 +116,7 @@ def measure(scenario: str, name: str, file: Path | None) -> tuple[int, float, fl
         start = time.perf_counter()
         estimator.fit(X, y)
         fits.append(time.perf_counter() - start)
+    get_reusable_executor().shutdown()  # idle joblib workers would keep this process for minutes
     error = np.mean((estimator.predict(X_test) - y_test) ** 2)
     return len(y), statistics.median(fits), peak_megabytes(), error
 
