@@ -1,6 +1,8 @@
 """A Dask cluster of two worker processes on loopback, which bears with a slow machine."""
 
+import os
 from contextlib import contextmanager
+from unittest import mock
 
 import dask
 from distributed import Client, LocalCluster
@@ -11,6 +13,7 @@ PATIENCE = 300  # seconds; only a hang should take so long
 @contextmanager
 def two_workers(directory):
     with (
+        mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1 in this process too
         dask.config.set({"distributed.comm.timeouts.connect": PATIENCE}),
         dask.config.set({"distributed.comm.timeouts.tcp": PATIENCE}),
         LocalCluster(
