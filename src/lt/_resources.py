@@ -1,11 +1,14 @@
 """How many threads, and how much memory, a call may use."""
 
 import os
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 
 import threadpoolctl
 
 from ._ext import core
+
+_MOST_THREADED_ROWS = 10_000
 
 
 def _available_threads() -> int:
@@ -42,6 +45,17 @@ class _PoolController(threadpoolctl.LibController):
 
 
 threadpoolctl.register(_PoolController)
+
+
+def safe_symmetric_products(size: int) -> AbstractContextManager[object]:
+    """Keep BLAS to one thread while it forms or factorises a large symmetric matrix.
+
+    OpenBLAS's threaded ``dsyrk`` overruns its buffer, from 16,000 rows on with AVX-512. NumPy calls
+    it for ``A.T @ A``, and LAPACK for Cholesky factors.
+    """
+    if size <= _MOST_THREADED_ROWS:
+        return nullcontext()
+    return threadpoolctl.threadpool_limits(1, user_api="blas")
 
 
 def available_memory() -> int:

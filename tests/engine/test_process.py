@@ -11,7 +11,7 @@ import threadpoolctl
 from support import blobs, wave
 
 import lt
-from lt._resources import thread_count
+from lt._resources import safe_symmetric_products, thread_count
 
 
 def run(code, **environment):
@@ -49,6 +49,18 @@ def test_the_environment_chooses_instruction_set_and_threads():
     shown = run("import lt; lt.show_config()", LT_SIMD=name, OMP_NUM_THREADS="1")
     assert f"instruction set: {name}\n" in shown
     assert "threads:         1\n" in shown
+
+
+def test_only_large_symmetric_products_lose_their_blas_threads():
+    blas = threadpoolctl.ThreadpoolController().select(threading_layer="pthreads")
+    if not len(blas):
+        pytest.skip("no threaded OpenBLAS is loaded")
+    with blas.limit(limits=2):
+        pool_threads = thread_count(None)
+        for size, threads in [(16_000, 1), (2_000, 2)]:
+            with safe_symmetric_products(size):
+                assert {library["num_threads"] for library in blas.info()} == {threads}
+                assert thread_count(None) == pool_threads
 
 
 def test_threadpoolctl_limits_the_pool():

@@ -53,6 +53,16 @@ def check_fit(size, kernel, offset, *, features=3, **options):
     return model.convergence
 
 
+@pytest.mark.parametrize("count", [0, 1, 5])
+@pytest.mark.parametrize("size", [1, 8, 9, 31])
+def test_products_across_tile_edges(size, count):
+    rng = np.random.default_rng(size)
+    start, rows = rng.standard_normal((size, size)), rng.standard_normal((count, size))
+    matrix = start.copy()
+    _cholesky.add_products(matrix, rows, 8)
+    assert_allclose(matrix, start + np.tril(rows.T @ rows), atol=1e-13)
+
+
 @pytest.mark.parametrize("size", [1, 7, 8, 9, 16, 17, 31])
 def test_cholesky_across_tile_edges(size):
     rng = np.random.default_rng(size)

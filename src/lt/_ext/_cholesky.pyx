@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
-"""Cholesky factorisation in place on the lower triangle of a C-ordered matrix.
+"""Sums of products and their Cholesky factor, in place on the lower triangle of a C-ordered matrix.
 
-It goes tile by tile, with 64-bit offsets: single LAPACK calls have crashed near 47,000 rows, and
+It goes tile by tile, with 64-bit offsets: single calls to OpenBLAS crash from 16,000 rows on, and
 cannot be interrupted. The upper triangle is never read or written, so its pages stay untouched.
 To Fortran, our lower triangle is an upper one.
 """
@@ -17,6 +17,27 @@ cdef int check_square(double[:, ::1] matrix, Py_ssize_t tile) except -1:
     if not 1 <= tile <= 2**15:
         raise ValueError("tile must be between 1 and 2**15")
     return 0
+
+
+def add_products(double[:, ::1] matrix not None, double[:, ::1] rows not None,
+                 Py_ssize_t tile=4096):
+    """Add ``rowsᵀ · rows`` to the lower triangle."""
+    check_square(matrix, tile)
+    if rows.shape[1] != matrix.shape[0] or rows.shape[0] >= 2**31:
+        raise ValueError("each row must have one entry for each row of the matrix")
+    cdef Py_ssize_t size = matrix.shape[0], i
+    cdef int stride = <int>size, count = <int>rows.shape[0], height, before
+    cdef double one = 1
+    if count == 0:
+        return
+    for i in range(0, size, tile):
+        height, before = <int>min(tile, size - i), <int>i
+        with nogil:
+            dgemm("N", "T", &before, &height, &count, &one, &rows[0, 0], &stride,
+                  &rows[0, i], &stride, &one, &matrix[i, 0], &stride)
+            dsyrk("U", "N", &height, &count, &one, &rows[0, i], &stride, &one,
+                  &matrix[i, i], &stride)
+        PyErr_CheckSignals()
 
 
 def factor(double[:, ::1] matrix not None, Py_ssize_t tile=1024):

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from .._gram import require_finite
+from .._resources import safe_symmetric_products
 from .._typing import Floats, Indices
 
 
@@ -23,9 +24,10 @@ class GreedyBasis:
         It stops at `most` rows, or once no squared distance exceeds `tol` times the first.
         """
         require_finite(K)
-        factor, order, rank, _ = lapack.dpstrf(
-            K.T, tol=tol * K.diagonal().max(), lower=True, overwrite_a=True
-        )
+        with safe_symmetric_products(len(K)):
+            factor, order, rank, _ = lapack.dpstrf(
+                K.T, tol=tol * K.diagonal().max(), lower=True, overwrite_a=True
+            )
         order, rank = order.astype(np.int64) - 1, min(rank, most or rank)
         values = np.empty((len(K), rank))
         values[order] = np.tril(factor[:, :rank])

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 from scipy.spatial.distance import pdist, squareform
 
-from .._resources import require_memory
+from .._resources import require_memory, safe_symmetric_products
 from .._typing import Floats, Indices
 from .._validation import is_sparse, number
 from ..kernels import Kernel, Precomputed
@@ -59,7 +59,8 @@ class LearnedGradient:
         size = chosen.shape[1]
         advice = "Pass the features of interest, such as ranking[:100]."
         require_memory(8 * size**2, f"The covariation of {size:,} features", advice)
-        return chosen.T @ chosen
+        with safe_symmetric_products(size):
+            return chosen.T @ chosen
 
 
 def learn_gradient(
@@ -236,7 +237,9 @@ def _solve(
     pull, at_zero = pairs.pull(y)
     shares, scatter = pairs.separable()
     scaled = basis * np.sqrt(shares)[:, None]
-    row_spectrum, row_axes = np.linalg.eigh(scaled.T @ scaled)
+    with safe_symmetric_products(scaled.shape[1]):
+        moments = scaled.T @ scaled
+    row_spectrum, row_axes = np.linalg.eigh(moments)
     feature_spectrum, feature_axes = np.linalg.eigh(scatter)
     diagonal = lam + np.outer(np.maximum(row_spectrum, 0), np.maximum(feature_spectrum, 0))
     functions, shape = basis @ row_axes, diagonal.shape

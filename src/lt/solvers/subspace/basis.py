@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dpstrf
 
 from ..._ext import core
 from ..._gram import Gram, require_finite
-from ..._resources import require_memory
+from ..._resources import require_memory, safe_symmetric_products
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel
 from ..definiteness import require_definite
@@ -78,7 +78,8 @@ class CenterSpan:
         sizes[sizes == 0] = 1
         matrix /= sizes
         matrix /= sizes[:, None]
-        factor, order, rank, _ = dpstrf(matrix.T, tol=_DEPENDENT, lower=True, overwrite_a=True)
+        with safe_symmetric_products(count):
+            factor, order, rank, _ = dpstrf(matrix.T, tol=_DEPENDENT, lower=True, overwrite_a=True)
         # If every K(t, ·) is zero, any one of them will do, and its coefficient stays zero.
         kept = order[:rank].astype(np.int64) - 1 if rank else np.zeros(1, np.int64)
         lower = np.eye(len(kept) + 1)

@@ -73,20 +73,20 @@ def _sampled_moments(
     """An unbiased estimate of the lower triangle of AᵀWA; the upper one is zero."""
     size = basis.centers.shape[0] + 1
     buffer = np.empty((max(_DESIGN_VALUES // size, 512), size))
-    # BLAS sees each matrix transposed.
-    moments = np.zeros((size, size), order="F")
+    moments = np.zeros((size, size))
     for block in blocks:
         leverages = sampler.leverages(block, basis, slice(None))
         chances = np.minimum(sampler.floor + sampler.rate * leverages, 1)
         drawn = np.flatnonzero(block.draws(sampler.seed) < chances)
         for first in range(0, len(drawn), len(buffer)):
             rows = drawn[first : first + len(buffer)]
+            # Transposed, as BLAS sees it.
             design = basis.design(block.X[rows], block.threads, buffer).T
             design *= np.sqrt(block.weights[rows] / chances[rows])
             if whitener is not None:
                 design = blas.dtrsm(1.0, whitener.T, design, trans_a=True, overwrite_b=True)
-            moments = blas.dsyrk(1.0, design, beta=1.0, c=moments, overwrite_c=True)
-    return moments.T
+            _cholesky.add_products(moments, design.T)
+    return moments
 
 
 class Preconditioning:
