@@ -11,6 +11,7 @@ import importlib.util
 import json
 import statistics
 import time
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,7 +91,14 @@ def main() -> None:
     print(f"{'':30}{'fit s':>8}{'predict s':>11}{'peak MB':>9}{'score':>8}  lt is faster by")
     for problem in problems:
         for library in libraries:
-            timing = in_new_process(measure, library, problem)
+            label = f"{Path(problem).stem:20}{library:10}"
+            try:
+                timing = in_new_process(measure, library, problem)
+            except BrokenProcessPool:
+                if library == "lt":
+                    raise
+                print(f"{label}crashed, or ran out of memory", flush=True)
+                continue
             if timing is None:
                 continue
             row = "{:8.2f}{:11.3f}{:9.0f}{:8.4f}".format(*timing)
@@ -99,7 +107,7 @@ def main() -> None:
             else:
                 row += f"  {timing.fit / ours.fit:.1f}× fit"
                 row += f", {timing.predict / ours.predict:.1f}× predict"
-            print(f"{Path(problem).stem:20}{library:10}{row}", flush=True)
+            print(label + row, flush=True)
 
 
 if __name__ == "__main__":
