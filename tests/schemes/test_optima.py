@@ -58,7 +58,9 @@ def problem_for(loss):
 
 
 def solve(objective, constraints=()):
-    return cp.Problem(objective, list(constraints)).solve(solver=cp.CLARABEL)
+    # At its default of 1e-8, Clarabel can fail on fractional powers, depending on BLAS's rounding.
+    problem = cp.Problem(objective, list(constraints))
+    return problem.solve(solver=cp.CLARABEL, static_regularization_constant=1e-7)
 
 
 def risk(model, X, y):
