@@ -23,8 +23,9 @@ LONG_FITS = {
     "SVCCV": ({}, 40_000),
     "SVRCV": ({}, 40_000),
     "KernelRidgeCV": ({}, 6000),
-    "SubspaceRidge": ({"n_centers": 4000}, 150_000),
-    "SubspaceSVC": ({"n_centers": 4000}, 150_000),
+    # Few centres, because Ctrl-C waits for the LAPACK call that factorises their matrix.
+    "SubspaceRidge": ({"n_centers": 2000}, 800_000),
+    "SubspaceSVC": ({"n_centers": 2000}, 800_000),
 }
 
 
