@@ -9,7 +9,6 @@ import argparse
 import importlib
 import importlib.util
 import json
-import statistics
 import time
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -19,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import data
-from .measuring import in_new_process, peak_megabytes
+from .measuring import in_new_process, median_seconds, peak_megabytes
 
 GENERATED = {
     "two-classes": (data.two_classes, (25_000, 8), {"C": 10}),
@@ -44,8 +43,7 @@ def load(problem: str | Path) -> tuple[dict[str, Any], list[NDArray]]:
         X, y = generate(*shape)
         split = len(y) * 4 // 5
         return {"estimator": "SVC", **settings}, [X[:split], y[:split], X[split:], y[split:]]
-    with np.load(problem) as file:
-        X, y, X_test, y_test = (file[name] for name in ("X_train", "y_train", "X_test", "y_test"))
+    X, y, X_test, y_test = data.read(problem)
     beside = problem.with_suffix(".json")
     settings = json.loads(beside.read_text("utf-8")) if beside.exists() else {}
     default = "SVR" if y.dtype.kind == "f" and (y % 1).any() else "SVC"
@@ -69,15 +67,11 @@ def measure(library: str, problem: str | Path) -> Timing | None:
         module = f"{library}.svm"
         settings.setdefault("cache_size", 2000)  # their default of 200 MB would slow them down
     estimator = getattr(importlib.import_module(module), name)(**settings)
-    fits: list[float] = []
-    while len(fits) < 3 and sum(fits) < 5:
-        start = time.perf_counter()
-        estimator.fit(X, y)
-        fits.append(time.perf_counter() - start)
+    fit = median_seconds(lambda: estimator.fit(X, y), within=5, most=3)
     start = time.perf_counter()
     score = estimator.score(X_test, y_test)
     predict = time.perf_counter() - start
-    return Timing(statistics.median(fits), predict, peak_megabytes(), score)
+    return Timing(fit, predict, peak_megabytes(), score)
 
 
 def main() -> None:

@@ -1,8 +1,15 @@
-"""Seeded generated data for the benchmarks."""
+"""Data for the benchmarks: seeded and generated, or read from a file."""
+
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+
+
+def read(path: Path) -> list[NDArray]:
+    with np.load(path) as file:
+        return [file[name] for name in ("X_train", "y_train", "X_test", "y_test")]
 
 
 def regression(rows: int, features: int) -> tuple[NDArray, NDArray]:

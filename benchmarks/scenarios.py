@@ -5,8 +5,6 @@ Regressors fit y, and classifiers fit whether y is above zero. A job takes the f
 """
 
 import argparse
-import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -25,7 +23,7 @@ from sklearn.pipeline import make_pipeline
 import lt
 
 from . import data
-from .measuring import in_new_process, peak_megabytes
+from .measuring import in_new_process, median_seconds, peak_megabytes
 
 CS, GAMMAS, ALPHAS = np.logspace(-1, 3, 5), np.logspace(-2, 0, 5), np.logspace(-3, 2, 30)
 TEST_ROWS = 5000
@@ -95,13 +93,8 @@ def load(contender: Contender, file: Path | None) -> tuple:
     if file is None or contender.generate:
         X, y = (contender.generate or partial(data.regression, features=8))(rows + TEST_ROWS)
         return X[:rows], y[:rows], X[rows:], y[rows:]
-    with np.load(file) as arrays:
-        return (
-            arrays["X_train"][:rows],
-            arrays["y_train"][:rows],
-            arrays["X_test"],
-            arrays["y_test"],
-        )
+    X, y, X_test, y_test = data.read(file)
+    return X[:rows], y[:rows], X_test, y_test
 
 
 def measure(scenario: str, name: str, file: Path | None) -> tuple[int, float, float, float]:
@@ -111,14 +104,10 @@ def measure(scenario: str, name: str, file: Path | None) -> tuple[int, float, fl
     estimator = contender.make()
     if is_classifier(estimator):
         y, y_test = (y > 0).astype(int), (y_test > 0).astype(int)
-    fits: list[float] = []
-    while sum(fits) < 3:
-        start = time.perf_counter()
-        estimator.fit(X, y)
-        fits.append(time.perf_counter() - start)
+    seconds = median_seconds(lambda: estimator.fit(X, y), within=3)
     get_reusable_executor().shutdown()  # idle joblib workers would keep this process for minutes
     error = np.mean((estimator.predict(X_test) - y_test) ** 2)
-    return len(y), statistics.median(fits), peak_megabytes(), error
+    return len(y), seconds, peak_megabytes(), error
 
 
 def main() -> None:
