@@ -80,12 +80,12 @@ def _sampled_moments(
         drawn = np.flatnonzero(block.draws(sampler.seed) < chances)
         for first in range(0, len(drawn), len(buffer)):
             rows = drawn[first : first + len(buffer)]
-            # Transposed, as BLAS sees it.
-            design = basis.design(block.X[rows], block.threads, buffer).T
-            design *= np.sqrt(block.weights[rows] / chances[rows])
+            design = basis.design(block.X[rows], block.threads, buffer)
+            design *= np.sqrt(block.weights[rows] / chances[rows])[:, None]
             if whitener is not None:
-                design = blas.dtrsm(1.0, whitener.T, design, trans_a=True, overwrite_b=True)
-            _cholesky.add_products(moments, design.T)
+                # BLAS sees each matrix transposed.
+                design = blas.dtrsm(1.0, whitener.T, design.T, trans_a=True, overwrite_b=True).T
+            _cholesky.add_products(moments, design)
     return moments
 
 
