@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from other_support import NAMES, SEARCHES, SUBSPACES, make
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GroupKFold
@@ -18,22 +19,10 @@ from svm_support import assert_same, values
 
 import lt
 
-SEARCHES = ["SVCCV", "SVRCV", "KernelRidgeCV"]
-SUBSPACES = ["SubspaceRidge", "SubspaceSVC"]
-NAMES = ["KernelRidge", "KernelLogisticRegression", *SEARCHES, *SUBSPACES]
 every_estimator = pytest.mark.parametrize("name", NAMES)
 every_classifier = pytest.mark.parametrize(
     "name", ["KernelLogisticRegression", "SVCCV", "SubspaceSVC"]
 )
-
-
-def make(name, gamma=0.5, **options):
-    """A search gets one candidate, so that its choice cannot hang on rounding or on its folds."""
-    if name in SEARCHES:
-        return getattr(lt, name)([1.0], gammas=[gamma], **{"tol": 1e-8, **options})
-    if name in SUBSPACES:
-        options["random_state"] = 0
-    return getattr(lt, name)(**{"kernel": "rbf", "gamma": gamma, "tol": 1e-8, **options})
 
 
 @every_estimator

@@ -1,4 +1,4 @@
-"""The SVMs among threads, forks and worker processes."""
+"""The estimators among threads, forks and worker processes."""
 
 import multiprocessing
 import threading
@@ -8,9 +8,11 @@ import psutil
 import pytest
 from joblib.externals.loky import get_reusable_executor
 from numpy.testing import assert_array_equal
+from other_support import NAMES, make
 from sklearn.model_selection import GridSearchCV
 from support import blobs
-from svm_support import every_estimator, every_machine, fit, values
+from svm_support import MACHINES, every_estimator, fit, values
+from threadpoolctl import threadpool_limits
 
 import lt
 from lt._resources import thread_count
@@ -26,13 +28,17 @@ def test_a_failed_fit_leaves_the_estimator_as_it_was(name):
     assert_array_equal(values(model, X), before)
 
 
+def fit_any(name, X, y, **options):
+    return make(name, **options).fit(X, y) if name in NAMES else fit(name, X, y, **options)
+
+
 def fitted_values(name):
     X, y = blobs(1500, 10)
-    return values(fit(name, X, y, n_jobs=2), X)
+    return values(fit_any(name, X, y, n_jobs=2), X)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("name", ["SVC", "hinge"])
+@pytest.mark.parametrize("name", ["SVC", "hinge", *NAMES])
 def test_fit_fork_fit(name):
     expected = fitted_values(name)
     with multiprocessing.get_context("fork").Pool(1) as pool:
@@ -40,7 +46,7 @@ def test_fit_fork_fit(name):
     assert_array_equal(fitted_values(name), expected)
 
 
-@every_machine
+@pytest.mark.parametrize("name", [*MACHINES, *NAMES])
 def test_two_threads_fit_at_once(name):
     together = threading.Barrier(2)
 
@@ -52,29 +58,41 @@ def test_two_threads_fit_at_once(name):
         assert_array_equal(list(pool.map(run, range(2))), [fitted_values(name)] * 2)
 
 
-def test_grid_search_in_workers_shares_out_the_cores(monkeypatch):
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [(lt.SVC(), {"C": [0.1, 10]}), *((make(name), {"tol": [1e-6, 1e-8]}) for name in NAMES)],
+    ids=["SVC", *NAMES],
+)
+def test_grid_search_in_workers_shares_out_the_cores(estimator, grid, monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # BLAS's rounding depends on its threads
     X, y = blobs(300, k=3)
-    scoring = {"score": "accuracy", "threads": lambda model, X, y: thread_count(model.n_jobs)}
+    scoring = {
+        "score": lambda model, X, y: model.score(X, y),
+        "threads": lambda model, X, y: thread_count(model.n_jobs),
+    }
+    limits = threadpool_limits(1, user_api="blas")
     try:
         serial, parallel = (
-            GridSearchCV(lt.SVC(), {"C": [0.1, 10]}, scoring=scoring, refit=False, n_jobs=n_jobs)
+            GridSearchCV(estimator, grid, scoring=scoring, refit=False, n_jobs=n_jobs)
             .fit(X, y)
             .cv_results_
             for n_jobs in (1, 2)
         )
     finally:
+        limits.restore_original_limits()
         get_reusable_executor().shutdown()
+    assert (serial["mean_test_score"] > 0).all()  # a failed fit scores NaN
     assert_array_equal(parallel["mean_test_score"], serial["mean_test_score"])
     assert parallel["mean_test_threads"].max() <= max(thread_count(None) // 2, 1)
 
 
 @pytest.mark.resources
-@pytest.mark.parametrize("name", ["SVC", "hinge"])
+@pytest.mark.parametrize("name", ["SVC", "hinge", *NAMES])
 def test_memory_stays_flat_over_many_fits(name):
     X, y = blobs(300, 200)  # keeping these rows, or their Gram matrix, would cost 100 MB in all
     process, sizes = psutil.Process(), []
     for _ in range(220):
-        fit(name, X.copy(), y, gamma=0.01).predict(X[:10])
+        fit_any(name, X.copy(), y, gamma=0.01).predict(X[:10])
         sizes.append(process.memory_info().rss)
     assert sizes[-1] - sizes[20] < 20e6
