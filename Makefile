@@ -3,36 +3,39 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-NATIVE := $(wildcard src/lt/_ext/*/*.?pp src/lt/_ext/*.pyx) setup.py pyproject.toml
+BUILD_REQUIRES := import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: test demo lint bench compare scenarios docs wheel sanitize portability clean
+.PHONY: native test demo lint bench compare scenarios docs wheel sanitize portability clean
 .PRECIOUS: $(VENV)/with-%
+# pip must not change the environment under a build.
+.NOTPARALLEL:
 
 # Test matrices are small, and on a busy machine BLAS threads only wait for each other.
-test: $(VENV)/with-test
+test: $(VENV)/with-test native
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest $(ARGS)
 
-demo: $(VENV)/with-plot
+demo: $(VENV)/with-plot native
 	$(BIN)/python examples/demo.py
 
-lint: $(VENV)/with-test
+lint: $(VENV)/with-test native
 	$(PIP) 'ruff==0.17.*' 'mypy==2.5.*' 'import-linter==2.*'
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy src
 	$(BIN)/lint-imports
 
-bench: $(VENV)/with-bench
+bench: $(VENV)/with-bench native
 	$(BIN)/asv machine --yes > /dev/null
 	$(BIN)/asv run --python=same --show-stderr $(ARGS)
 
-compare: $(VENV)/with-bench
+compare: $(VENV)/with-bench native
 	$(BIN)/python -m benchmarks.compare $(ARGS)
 
-scenarios: $(VENV)/with-bench
+scenarios: $(VENV)/with-bench native
 	$(BIN)/python -m benchmarks.scenarios $(ARGS)
 
-docs: $(VENV)/with-docs
+docs: $(VENV)/with-docs native
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 	@echo "Open build/docs/index.html"
 
@@ -46,7 +49,7 @@ wheel: $(BIN)/python
 sanitize:
 	PYTHON=$(PYTHON) tools/sanitize.sh $(ARGS)
 
-portability: $(VENV)/with-test
+portability: $(VENV)/with-test native
 	PYTHON=$(BIN)/python tools/portability.sh
 
 clean:
@@ -55,6 +58,15 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/with-%: $(NATIVE) | $(BIN)/python
-	$(PIP) --editable '.[$*]'
+# setup.py knows which files are out of date.
+native: $(VENV)/build-requires
+	$(BIN)/python setup.py --quiet build_ext --inplace
+
+$(VENV)/build-requires: pyproject.toml | $(BIN)/python
+	$(BIN)/python -c '$(BUILD_REQUIRES)' > $@.txt
+	$(PIP) --requirement $@.txt
+	touch $@
+
+$(VENV)/with-%: $(VENV)/build-requires
+	LT_SKIP_BUILD=1 $(PIP) --no-build-isolation --editable '.[$*]'
 	touch $@
