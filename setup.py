@@ -92,11 +92,9 @@ core = Extension(
     extra_link_args=["-pthread", *EXTRA_FLAGS],
     language="c++",
 )
-cholesky = Extension(
-    "lt._ext._cholesky", [str(NATIVE / "_cholesky.pyx")], extra_compile_args=["-g0"]
-)
+cholesky = Extension("lt._ext.cholesky", [str(NATIVE / "cholesky.pyx")], extra_compile_args=["-g0"])
 online = Extension(
-    "lt._ext._online", [str(NATIVE / "_online.pyx")], extra_compile_args=["-O3", "-g0"]
+    "lt._ext.online", [str(NATIVE / "online.pyx")], extra_compile_args=["-O3", "-g0"]
 )
 
 # The Makefile installs dependencies with this set, and then builds in place.
