@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "selection.hpp"
+#include "thresholds.hpp"
 #include "verification.hpp"
 #include "working_set.hpp"
 
@@ -23,7 +24,7 @@ public:
         : state_(state),
           options_(state.options),
           context_(context),
-          active_(state, context, workspace.cache, options_.budget_bytes * 2 / 3),
+          active_(state, context, workspace.cache, options_.budget_bytes * tuned::cache_thirds / 3),
           selection_(state, largest_working_set()),
           working_set_(state, context, workspace.block) {
         Moves start;
@@ -67,30 +68,32 @@ private:
     static constexpr bool single = std::is_same_v<T, float>;
 
     Index largest_working_set() const {
-        double size = std::min(std::sqrt(options_.budget_bytes / 2 / sizeof(T)), 8192.0);
-        // With few features most of a large block is null space, which steps cross slowly.
+        double size = std::min(std::sqrt(options_.budget_bytes * tuned::block_share / sizeof(T)),
+                               tuned::largest_set);
         if (const RowMatrix* rows = state_.problem.gram->linear_rows())
-            size = std::min(size, 128 + 4.0 * rows->depth);
-        return static_cast<Index>(std::max(size, 64.0));
+            size = std::min(size, tuned::linear_set + tuned::linear_set_per_feature * rows->depth);
+        return static_cast<Index>(std::max(size, tuned::least_set));
     }
 
     double current_goal(double violation) {
         const double tol = options_.tol;
-        // Float32 aims a little further, so that its errors seldom fail the verification.
-        if (single) return verified_ ? tol : 0.9 * tol;
+        if (single) return verified_ ? tol : tuned::single_aim * tol;
         if (!options_.exact) return tol;
         // Once within tol, an exact solve has a limited allowance for the rest of the way.
         if (violation <= tol && !polish_limit_)
-            polish_limit_ = state_.steps + 20'000 + 100 * state_.problem.size();
-        if (polish_limit_ && (state_.steps >= *polish_limit_ || polish_rounds_ > 40)) return tol;
-        return std::min(tol, std::max(1e-6 * tol, 1e-12));
+            polish_limit_ = state_.steps + tuned::polish_steps +
+                            tuned::polish_steps_per_variable * state_.problem.size();
+        if (polish_limit_ &&
+            (state_.steps >= *polish_limit_ || polish_rounds_ > tuned::polish_rounds))
+            return tol;
+        return std::min(tol, std::max(tuned::exact_aim * tol, tuned::least_goal));
     }
 
     std::optional<Status> reason_to_stop() const {
         if (state_.steps >= state_.step_limit())
             return options_.max_steps >= 0 ? Status::max_iter : Status::stalled;
         if (state_.out_of_time()) return Status::max_time;
-        if (idle_rounds_ > 2) return Status::stalled;
+        if (idle_rounds_ > tuned::idle_rounds) return Status::stalled;
         return std::nullopt;
     }
 
@@ -98,23 +101,28 @@ private:
     // Few need more, and for those that do, the usual rounds take over.
     void open_with_everything() {
         const Index size = state_.problem.size();
-        if (size <= 192 || size > std::min<Index>(2048, largest_working_set()) ||
+        if (size <= tuned::least_opening ||
+            size > std::min(tuned::largest_opening, largest_working_set()) ||
             active_.cache_has_room())
             return;
         const Extremes extremes = state_.extremes(active_.rows());
         if (!(options_.tol < extremes.violation && extremes.violation < infinite)) return;
         selection_.take_all(active_.rows());
         working_set_.load_lazily(selection_.variables(), extremes);
-        const double target = std::max(0.8 * options_.tol, 1e-5 * extremes.violation);
-        spread(working_set_.solve(target, std::min(state_.step_limit(), state_.steps + 2 * size),
-                                  false));
+        const double target =
+            std::max(tuned::opening_aim * options_.tol, tuned::full_reduction * extremes.violation);
+        const Index allowed = state_.steps + tuned::opening_steps * size;
+        spread(working_set_.solve(target, std::min(state_.step_limit(), allowed), false));
     }
 
     void round(const Extremes& extremes, double goal) {
         const bool whole = selection_.renew(active_.rows(), extremes);
-        const double reduction = !whole ? 0.2 : single ? 1e-3 : 1e-5;
+        const double reduction = !whole   ? tuned::partial_reduction
+                                 : single ? tuned::single_reduction
+                                          : tuned::full_reduction;
         const double next_check = active_.some_asleep() ? std::max(goal, wake_below_) : goal;
-        const double target = std::max(0.9 * next_check, reduction * extremes.violation);
+        const double target =
+            std::max(tuned::round_aim * next_check, reduction * extremes.violation);
         const bool polishing = polish_limit_ && goal < options_.tol;
         const Index step_limit =
             std::min(state_.step_limit(), polishing ? *polish_limit_ : state_.step_limit());
@@ -133,34 +141,41 @@ private:
 
     void put_to_sleep(const Extremes& extremes) {
         const Index count = length(active_.rows());
-        if (count < 128 || active_.cache_has_room()) return;
-        // Waking early shows a wrong guess before much work is built on it.
+        if (count < tuned::least_to_sleep || active_.cache_has_room()) return;
         if (!active_.some_asleep())
-            wake_below_ = extremes.violation > 100 * options_.tol ? extremes.violation / 100 : 0;
+            wake_below_ = extremes.violation > tuned::wake_gain * options_.tol
+                              ? extremes.violation / tuned::wake_gain
+                              : 0;
         std::vector<Index> staying =
-            state_.unsettled(active_.rows(), extremes, 0.4 * extremes.violation);
-        if (length(staying) < 0.85 * count) active_.keep_only(std::move(staying));
+            state_.unsettled(active_.rows(), extremes, tuned::sleep_margin * extremes.violation);
+        if (length(staying) < tuned::most_staying * count) active_.keep_only(std::move(staying));
     }
 
-    bool few_active() const { return length(active_.rows()) <= 2 * length(selection_.variables()); }
+    bool few_active() const {
+        return length(active_.rows()) <= tuned::few_active * length(selection_.variables());
+    }
 
     // A guess at the error that float32 has left in the values.
-    double single_error() const { return 0x1p-22 * std::sqrt(travel_) * state_.largest_diagonal; }
+    double single_error() const {
+        return tuned::single_error * std::sqrt(travel_) * state_.largest_diagonal;
+    }
 
     // Whether it is about to matter, so that going on would solve the wrong problem.
     bool rounding_shows(double violation) const {
-        return single && !refreshed_ && few_active() && single_error() > 0.1 * options_.tol &&
-               violation < 100 * single_error();
+        return single && !refreshed_ && few_active() &&
+               single_error() > tuned::single_error_matters * options_.tol &&
+               violation < tuned::near_single_error * single_error();
     }
 
     // Whether rounds have stopped gaining where float32 could be the reason, or take too long.
     bool circling(double violation) {
-        if (violation < 0.8 * least_violation_) {
+        if (violation < tuned::least_gain * least_violation_) {
             least_violation_ = violation;
             fruitless_rounds_ = 0;
         }
-        fruitless_rounds_ += violation < 100 * single_error();
-        return fruitless_rounds_ > 25 || state_.steps > state_.default_step_limit() / 4;
+        fruitless_rounds_ += violation < tuned::near_single_error * single_error();
+        return fruitless_rounds_ > tuned::fruitless_rounds ||
+               state_.steps > state_.default_step_limit() / tuned::single_step_divisor;
     }
 
     void refresh() {
@@ -173,15 +188,16 @@ private:
         verified_ = true;
         if constexpr (single) {
             refreshed_ = true;
-            return verify(state_, context_) < 0.1 * std::max(state_.largest_linear, 1.0) &&
-                   ++verifications_ < 6;
+            return verify(state_, context_) <
+                       tuned::hopeless_error * std::max(state_.largest_linear, 1.0) &&
+                   ++verifications_ < tuned::single_checks;
         }
         // Even float64 updates drift, if the coefficients have travelled far enough.
-        if (state_.noise_from(travel_ * state_.largest_diagonal) > 0.01 * options_.tol) {
+        if (state_.noise_from(travel_ * state_.largest_diagonal) >
+            tuned::drift_matters * options_.tol) {
             recompute(state_, context_, active_.rows());
             travel_ = 0;
-            // Fresh values differ by the noise again, so this must not go on for ever.
-            if (++verifications_ > 8) idle_rounds_ = 3;
+            if (++verifications_ > tuned::drift_checks) idle_rounds_ = tuned::idle_rounds + 1;
         }
         return true;
     }

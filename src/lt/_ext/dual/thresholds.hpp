@@ -1,0 +1,50 @@
+// The numbers that steer the dual solver's rounds.
+#pragma once
+
+#include "../simd/routines.hpp"
+
+namespace lt::tuned {
+
+// Working sets.
+constexpr double cache_thirds = 2;    // of the budget; rows are reused across rounds
+constexpr double block_share = 0.5;   // of the budget, at most; few blocks grow so large
+constexpr double least_set = 64;      // a smaller one gains too little in a round
+constexpr double largest_set = 8192;  // a block costs the square of this to fill
+constexpr double linear_set = 128, linear_set_per_feature = 4;  // more is mostly null space
+constexpr Index least_opening = 192;     // up to here, the usual first round is as cheap
+constexpr Index largest_opening = 2048;  // beyond it, steps over every variable cost too much
+constexpr Index opening_steps = 2;       // per variable; a harder problem is better off in rounds
+
+// How far a round goes: as shares of its goal, and of the violation that it starts from.
+constexpr double opening_aim = 0.8, round_aim = 0.9;  // just past the goal, to save a round
+constexpr double single_aim = 0.9;         // so that float32 errors seldom fail the verification
+constexpr double partial_reduction = 0.2;  // rows outside the set would undo any more
+constexpr double single_reduction = 1e-3, full_reduction = 1e-5;  // a block's gradient drifts
+constexpr int idle_rounds = 2;  // sets are random, so one round without a move proves little
+
+// Exact solves.
+constexpr double exact_aim = 1e-6;    // of tol, so that the answer does not depend on the path
+constexpr double least_goal = 1e-12;  // float64 resolves little below it
+constexpr Index polish_steps = 20'000, polish_steps_per_variable = 100;  // tol is already met
+constexpr int polish_rounds = 40;  // likewise, where rounds take few steps
+
+// Sleep.
+constexpr Index least_to_sleep = 128;  // active rows; fewer cost little to update
+constexpr double sleep_margin = 0.4;   // of the violation; a row this far inside seldom returns
+constexpr double most_staying = 0.85;  // of the rows; a smaller cut does not repay repacking
+constexpr double wake_gain = 100;      // waking early shows a wrong guess before much rests on it
+
+// Rounding.
+constexpr Index few_active = 2;  // rows per variable of the set, for which float64 is cheap
+constexpr double single_error = 0x1p-22;      // of a kernel value: a few float32 roundings
+constexpr double single_error_matters = 0.1;  // of tol; less fits in what single_aim leaves
+constexpr double near_single_error = 100;     // a violation within this factor may be rounding
+constexpr double least_gain = 0.8;            // of the best violation; less of a fall may be chance
+constexpr int fruitless_rounds = 25;          // the violation does not fall in every round
+constexpr Index single_step_divisor = 4;      // leaves most of the step limit to float64
+constexpr double hopeless_error = 0.1;        // of the linear term; float32 has lost the problem
+constexpr int single_checks = 6;              // each costs a float64 pass
+constexpr double drift_matters = 0.01;        // of tol; less is not worth a pass
+constexpr int drift_checks = 8;  // fresh values differ by the noise again, so checks must end
+
+}  // namespace lt::tuned
