@@ -35,8 +35,13 @@ std::vector<double> normal(Index count, double density = 1) {
 }
 
 constexpr double gamma_ = 0.1;
-const Kernel kernels[] = {Kernel::gaussian(gamma_), Kernel::laplacian(gamma_), Kernel::linear(),
-                          Kernel::polynomial(3, gamma_, 1), Kernel::sigmoid(gamma_, 0.5)};
+const std::pair<const char*, std::vector<double>> kernels[] = {{"gaussian", {gamma_}},
+                                                               {"laplacian", {gamma_}},
+                                                               {"linear", {}},
+                                                               {"polynomial", {3, gamma_, 1}},
+                                                               {"sigmoid", {gamma_, 0.5}}};
+
+Kernel make_kernel(int kernel) { return {kernels[kernel].first, kernels[kernel].second}; }
 
 double reference(int kernel, const double* x, const double* y, Index depth) {
     double product = 0, squares = 0, distance = 0;
@@ -60,8 +65,8 @@ double tile_error(Context& context) {
             const double density = columns % 2 ? 1 : 0.15;
             const auto x = normal(rows * depth, density), y = normal(columns * depth, density),
                        weights = normal(rows);
-            const GramPtr gram =
-                kernel_gram(kernels[kernel], {rows, depth, x.data()}, {columns, depth, y.data()});
+            const GramPtr gram = kernel_gram(make_kernel(kernel), {rows, depth, x.data()},
+                                             {columns, depth, y.data()});
             const auto packed = gram->pack<T>(context, index_range(0, columns));
             std::vector<T> block(rows * columns);
             std::vector<double> sums(columns);
@@ -86,7 +91,7 @@ double hinge_violation(Context& context, Index rows, int groups, bool exact) {
     const auto x = normal(rows * depth), noise = normal(rows);
     const RowMatrix matrix{rows, depth, x.data()};
     Problem problem;
-    problem.gram = kernel_gram(kernels[0], matrix, matrix);
+    problem.gram = kernel_gram(make_kernel(0), matrix, matrix);
     problem.rows = index_range(0, rows);
     problem.groups = groups;
     problem.start.resize(rows);

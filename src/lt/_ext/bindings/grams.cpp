@@ -90,15 +90,7 @@ void bind_grams(py::module_& module) {
         .def(py::init<Array<double>, Array<Index>, Array<Index>, Index>());
 
     py::class_<Kernel>(module, "Formula")
-        .def_static("linear", Kernel::linear)
-        .def_static("polynomial",
-                    [](int degree, double gamma, double coef0) {
-                        require(degree >= 0, "degree cannot be negative");
-                        return Kernel::polynomial(degree, gamma, coef0);
-                    })
-        .def_static("sigmoid", Kernel::sigmoid)
-        .def_static("gaussian", Kernel::gaussian)
-        .def_static("laplacian", Kernel::laplacian);
+        .def(py::init<std::string, std::vector<double>>(), py::arg("name"), py::arg("parameters"));
 
     py::class_<Gram, GramPtr>(module, "Gram")
         .def_static("from_rows", from_rows)

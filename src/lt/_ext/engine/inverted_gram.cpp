@@ -17,20 +17,18 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
     }
     double diagonal(Index row) const override { return kernel.diagonal(left, row); }
 
-    double metric(double x, double y) const {
-        if (kernel.metric == Metric::product) return x * y;
-        return kernel.metric == Metric::minus_squared_difference ? -(x - y) * (x - y)
-                                                                 : -std::abs(x - y);
-    }
-
     // The scaled metric between a row and the origin.
     double origin_term(const RowMatrix& x, Index row) const {
         double total = 0;
-        x.for_each_nonzero(row, [&](Index, double value) { total += metric(value, 0); });
+        with_metric(kernel.metric, [&](auto metric) {
+            x.for_each_nonzero(row,
+                               [&](Index, double value) { total = metric.add(total, value, 0.0); });
+        });
         return kernel.scale * total;
     }
 
     // The formula's argument by merging two rows, which cannot cancel.
+    template <class M>
     double merged(Index row, Index column) const {
         std::vector<std::pair<Index, double>> others;
         right.for_each_nonzero(column, [&](Index k, double y) { others.emplace_back(k, y); });
@@ -38,10 +36,11 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
         double total = 0;
         left.for_each_nonzero(row, [&](Index k, double x) {
             for (; other != others.end() && other->first < k; ++other)
-                total += metric(0, other->second);
-            total += metric(x, other != others.end() && other->first == k ? (other++)->second : 0);
+                total = M::add(total, 0.0, other->second);
+            const bool shared = other != others.end() && other->first == k;
+            total = M::add(total, x, shared ? (other++)->second : 0.0);
         });
-        for (; other != others.end(); ++other) total += metric(0, other->second);
+        for (; other != others.end(); ++other) total = M::add(total, 0.0, other->second);
         return kernel.scale * total;
     }
 
@@ -125,44 +124,48 @@ private:
             std::partial_sum(starts.begin(), starts.end(), starts.begin());
             entries.resize(count);
             for (Index c = which.size - 1; c >= 0; --c) {
-                gram.right.for_each_nonzero(which[c], [&](Index k, double y) {
-                    entries[--starts[bucket(k)]] = {k, c, y};
-                });
+                gram.right.for_each_nonzero(
+                    which[c], [&](Index k, double y) { entries[--starts[bucket(k)]] = {k, c, y}; });
             }
         }
     };
 
     // Writes one row's kernel values against a shard, and returns how many.
     Index evaluate(Index row, Index s, double* values) const {
+        return with_metric(gram_.kernel.metric,
+                           [&](auto metric) { return this->evaluate(metric, row, s, values); });
+    }
+
+    template <class M>
+    Index evaluate(M, Index row, Index s, double* values) const {
         const Kernel& kernel = gram_.kernel;
         const Shard& shard = shards_[s];
         const Index count = length(shard.origin_terms);
         const double origin_term = gram_.origin_term(gram_.left, row);
         std::fill_n(values, count, kernel.shift + origin_term);
-        if (kernel.radial()) add_scaled(1, shard.origin_terms.data(), values, count);
+        if (kernel.distance) add_scaled(1, shard.origin_terms.data(), values, count);
 
         // A shared feature replaces its two terms against the origin.
-        const bool absolute = kernel.metric == Metric::minus_absolute_difference;
-        const double scale =
-            kernel.scale * (kernel.metric == Metric::minus_squared_difference ? 2 : 1);
+        const double scale = kernel.scale;
         gram_.left.for_each_nonzero(row, [&](Index k, double x) {
             const Index bucket = shard.bucket(k);
             for (Index e = shard.starts[bucket]; e < shard.starts[bucket + 1]; ++e) {
                 const auto& [feature, column, y] = shard.entries[e];
-                const double term = absolute ? std::abs(x) + std::abs(y) - std::abs(x - y) : x * y;
-                values[column] += feature == k ? scale * term : 0;
+                values[column] += feature == k ? M::shared(scale, x, y) : 0;
             }
         });
 
-        if (-origin_term > largest_expanded_norm<double>) {
-            // Far from the origin the terms cancel, so redo every value that may not be zero.
-            const double negligible = -64 + 1e-12 * origin_term;
+        // The terms of a distance cancel between close rows, so those values are redone. An
+        // exponential shows it only far from the origin, and only where it may not be zero.
+        const bool exponential = kernel.entry().formula.exponential;
+        if (kernel.distance && (!exponential || -origin_term > largest_expanded_norm<double>)) {
+            const double safe = exponential ? -64 + 1e-12 * origin_term : origin_term / 16;
             for (Index c = 0; c < count; ++c) {
-                if (!(values[c] < negligible))
-                    values[c] = gram_.merged(row, which_[s * shard_width + c]);
+                if (!(values[c] < safe))
+                    values[c] = gram_.template merged<M>(row, which_[s * shard_width + c]);
             }
         }
-        routines<double>().transform(kernel.formula, values, count);
+        kernel.transform(values, count);
         return count;
     }
 

@@ -1,5 +1,7 @@
-// Chooses a layout for a built-in kernel, and gives the linear kernel its weight vector.
+// Finds a built-in kernel, chooses its layout, and gives the linear kernel its weight vector.
 #include "kernel.hpp"
+
+#include <stdexcept>
 
 namespace lt {
 namespace {
@@ -77,9 +79,25 @@ GramPtr choose_layout(const Kernel& kernel, const RowMatrix& left, const RowMatr
 
 }  // namespace
 
+Kernel::Kernel(const std::string& name, const std::vector<double>& parameters) {
+    while (name != entry().name) {
+        if (++index == instruction_set().kernel_count)
+            throw std::invalid_argument("there is no native kernel called '" + name + "'");
+    }
+    if (length(parameters) != entry().parameter_count) {
+        throw std::invalid_argument("'" + name + "' takes " +
+                                    std::to_string(entry().parameter_count) +
+                                    " parameter(s), not " + std::to_string(parameters.size()));
+    }
+    Constants::operator=(entry().constants(parameters.data()));
+    if (fault) throw std::invalid_argument(fault);
+    metric = entry().metric;
+    MetricTraits::operator=(with_metric(metric, [](auto m) { return m.traits; }));
+}
+
 GramPtr kernel_gram(const Kernel& kernel, const RowMatrix& left, const RowMatrix& right) {
     GramPtr gram = choose_layout(kernel, left, right);
-    if (kernel.formula.kind != Formula::identity) return gram;
+    if (kernel.entry().name != std::string("linear")) return gram;
     return std::make_shared<LinearGram>(std::move(gram), left, right);
 }
 

@@ -2,44 +2,40 @@
 #pragma once
 
 #include <cmath>
-#include <functional>
+#include <string>
 
 #include "gram.hpp"
 #include "row_matrix.hpp"
 
 namespace lt {
 
-// K(x, y) = formula(shift + scale · Σ metric(x_k, y_k)).
-struct Kernel {
-    Metric metric;
-    Formula formula;
-    double scale;
-    double shift;
+// An entry of simd/kernels.hpp, with its parameters.
+struct Kernel : Constants, MetricTraits {
+    // Throws std::invalid_argument if there is no such kernel.
+    Kernel(const std::string& name, const std::vector<double>& parameters);
 
-    static constexpr double log2_e = 1.4426950408889634;
+    const KernelEntry& entry() const { return instruction_set().kernels[index]; }
 
-    static Kernel linear() { return {Metric::product, {Formula::identity, 0}, 1, 0}; }
-    static Kernel polynomial(int degree, double gamma, double coef0) {
-        return {Metric::product, {Formula::power, degree}, gamma, coef0};
-    }
-    static Kernel sigmoid(double gamma, double coef0) {
-        return {Metric::product, {Formula::tanh, 0}, gamma, coef0};
-    }
-    static Kernel gaussian(double gamma) {
-        return {Metric::minus_squared_difference, {Formula::exp2, 0}, gamma * log2_e, 0};
-    }
-    static Kernel laplacian(double gamma) {
-        return {Metric::minus_absolute_difference, {Formula::exp2, 0}, gamma * log2_e, 0};
+    template <class T>
+    const StripRoutines<T>& strips() const {
+        if constexpr (std::is_same_v<T, float>)
+            return entry().formula.single;
+        else
+            return entry().formula.twice;
     }
 
-    bool radial() const { return metric != Metric::product; }
+    void transform(double* values, Index count) const {
+        entry().formula.transform(shape, values, count);
+    }
 
     double diagonal(const RowMatrix& x, Index row) const {
-        if (radial()) return 1;
-        double value = shift + scale * x.squared_norm(row);
-        routines<double>().transform(formula, &value, 1);
+        double value = distance ? 0 : shift + scale * x.squared_norm(row);
+        transform(&value, 1);
         return value;
     }
+
+    Index index = 0;
+    Metric metric;
 };
 
 // Expanding ‖x − y‖² into norms and a product loses about scale · ‖x‖² rounding errors. Past

@@ -54,7 +54,7 @@ private:
                     measure(kernel.metric, gram_.left.values + rows[i] * depth, y, depth);
                 values.data()[i] = kernel.shift + kernel.scale * total;
             }
-            routines<double>().transform(kernel.formula, values.data() + first, last - first);
+            kernel.transform(values.data() + first, last - first);
         });
         return values;
     }

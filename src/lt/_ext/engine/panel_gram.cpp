@@ -33,35 +33,41 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
             }
         }
         // A feature that is mostly zero has a mean below its spread, and needs no centring.
-        const auto centred = [&](Index k) { return kernel.radial() && nonzeros[k] > 0.95; };
+        const auto centred = [&](Index k) { return kernel.centred && nonzeros[k] > 0.95; };
         for (Index k = 0; k < depth; ++k) terms += centred(k) ? 1 : nonzeros[k];
-        sparse_rows = terms < 0.3 * depth && kernel.metric != Metric::minus_absolute_difference;
+        sparse_rows = terms < 0.3 * depth && (kernel.metric == Metric::product || expandable());
         if (!sparse_rows) terms = depth;
         for (Index k = 0; k < depth; ++k) {
-            if (!(sparse_rows ? centred(k) : kernel.radial())) centre[k] = 0;
+            if (!(sparse_rows ? centred(k) : kernel.centred)) centre[k] = 0;
         }
     }
 
-    // What features are multiplied by, so that the metric needs no scaling afterwards.
+    // Whether the metric may be summed as norms and a product.
+    bool expandable() const {
+        return kernel.metric == Metric::minus_squared_difference &&
+               kernel.entry().formula.exponential;
+    }
+
+    // What features are multiplied by, so that a distance needs no scaling afterwards.
     double feature_scale() const {
-        if (kernel.metric == Metric::minus_squared_difference) return std::sqrt(kernel.scale);
-        return kernel.radial() ? kernel.scale : 1;
+        if (!kernel.distance) return 1;
+        return kernel.squared ? std::sqrt(kernel.scale) : kernel.scale;
     }
 
     double diagonal(Index row) const override { return kernel.diagonal(left, row); }
 
-    // Rounding in the exponent is relative error in the value. Within one sum over features the
-    // errors are taken to add as a random walk; the solver checks the outcome against float64.
+    // Within one sum over features the errors are taken to add as a random walk; the solver
+    // checks the outcome against float64.
     double single_rounding(Index row) const override {
-        if (!kernel.radial()) return infinite;
+        const auto rounding = kernel.entry().rounding;
+        if (!rounding || !kernel.distance) return infinite;
         std::vector<double> scratch(left.sparse() ? left.depth : 0);
         const double* x = left.dense_row(row, scratch.data());
         const double size =
             -kernel.scale * instruction_set().measure(kernel.metric, x, centre.data(), left.depth);
         const double expansion = std::min(size, largest_expanded_norm<float>);
-        const double staging =
-            kernel.metric == Metric::minus_squared_difference ? std::sqrt(size) : size;
-        return 0x1p-24 * (4 + 2 * staging + std::sqrt(terms) * (1 + expansion));
+        const double staging = kernel.squared ? std::sqrt(size) : size;
+        return 0x1p-24 * rounding(staging, std::sqrt(terms) * (1 + expansion));
     }
 
     const Kernel kernel;
@@ -86,10 +92,9 @@ public:
         context.parallel_ranges(count_, width_ * (20 + 2.0 * depth_), [&](Index first, Index last) {
             pack(which, first * width_, last * width_);
         });
-        const bool gaussian = metric_ == Metric::minus_squared_difference;
         const T* shifts = shifts_.data();
         const auto near = [](T shift) { return -shift <= largest_expanded_norm<T>; };
-        expanded_ = gaussian && std::all_of(shifts, shifts + which.size, near);
+        expanded_ = gram.expandable() && std::all_of(shifts, shifts + which.size, near);
         if (expanded_) metric_ = Metric::product;
     }
 
@@ -97,7 +102,7 @@ public:
         sweep(
             context, rows, 0, [](Index, Index) {},
             [&](const Strip<T>& strip, Index row, Index column) {
-                routines<T>().store_strip(strip, out + row * stride + column, stride);
+                gram_.kernel.template strips<T>().store(strip, out + row * stride + column, stride);
             });
     }
 
@@ -112,11 +117,11 @@ public:
                 std::copy_n(from, count, weights.begin() + t * count);
             }
         };
-        sweep(context, rows, targets, stage_weights,
-              [&](const Strip<T>& strip, Index, Index column) {
-                  routines<T>().apply_strip(strip, weights.data(), strip.rows, targets,
-                                            products.out + column, products.out_stride);
-              });
+        sweep(
+            context, rows, targets, stage_weights, [&](const Strip<T>& strip, Index, Index column) {
+                gram_.kernel.template strips<T>().apply(strip, weights.data(), strip.rows, targets,
+                                                        products.out + column, products.out_stride);
+            });
     }
 
 private:
@@ -144,7 +149,7 @@ private:
                 } else {
                     std::fill_n(to, depth_, 0);
                 }
-                shifts_.data()[column + c] = gram_.kernel.radial() ? static_cast<T>(-norm) : 0;
+                shifts_.data()[column + c] = gram_.kernel.distance ? static_cast<T>(-norm) : 0;
             }
             T* panel = panels_.data() + column / width_ * width_ * depth_ + column % width_;
             const T* from = staged.data();
@@ -161,7 +166,7 @@ private:
         T* shifts = stage.shifts.reserve(padded);
         // −‖x − y‖² = 2x·y − ‖x‖² − ‖y‖², and the 2 goes into the rows.
         const double scale =
-            kernel.radial() ? gram_.feature_scale() * (expanded_ ? 2 : 1) : kernel.scale;
+            kernel.distance ? gram_.feature_scale() * (expanded_ ? 2 : 1) : kernel.scale;
         context.parallel_ranges(rows.size, 60 + depth_, [&](Index first, Index last) {
             Buffer<double> scratch(gram_.left.sparse() ? depth_ : 0);
             for (Index i = first; i < last; ++i) {
@@ -175,8 +180,8 @@ private:
         std::fill(values + rows.size * depth_, values + padded * depth_, 0);
         std::fill(shifts + rows.size, shifts + padded, 0);
 
-        Strip<T> strip{metric_, kernel.formula, depth_, rows.size, values, nullptr,
-                       nullptr, shifts,         0,      nullptr,   nullptr};
+        Strip<T> strip{metric_, kernel.shape, depth_, rows.size, values, nullptr,
+                       nullptr, shifts,       0,      nullptr,   nullptr};
         if (gram_.sparse_rows && metric_ == Metric::product) drop_zeros(strip, stage);
         return strip;
     }

@@ -79,7 +79,7 @@ static bool factor(double* matrix, Index size, Index stride) {
         const Index last = min(first + tile_rows, size);
         for (Index column = first / width * width; column < size; column += width) {
             alignas(64) double products[tile_rows * width];
-            tile<Metric::product>(
+            tile<Product>(
                 matrix + first, 1, stride, matrix + column, stride, first,
                 [](int, Index) { return Vec<double>{}; }, products);
             for (Index r = first; r < last; ++r) {

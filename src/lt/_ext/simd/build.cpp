@@ -1,5 +1,6 @@
 // Compiled once per instruction set, with LT_BUILD naming the build and its namespace.
 #include "blocks.hpp"
+#include "kernels.hpp"
 #include "steps.hpp"
 
 #define LT_QUOTE(name) #name
@@ -8,14 +9,18 @@
 namespace lt::LT_BUILD {
 
 template <class T>
-constexpr Routines<T> routines = {
-    panel_width<T>,  stage_row<T>,          store_strip<T>, apply_strip<T>,  transform<T>,
-    combine_rows<T>, multiply_both_ways<T>, pair_steps<T>,  single_steps<T>, most_urgent<T>,
-};
+constexpr Routines<T> routines = {panel_width<T>,        stage_row<T>,  combine_rows<T>,
+                                  multiply_both_ways<T>, pair_steps<T>, single_steps<T>,
+                                  most_urgent<T>};
 
 extern const InstructionSet instruction_set;
-const InstructionSet instruction_set = {
-    LT_NAME(LT_BUILD), routines<float>, routines<double>, measure, add_scaled, factor,
-};
+const InstructionSet instruction_set = {LT_NAME(LT_BUILD),
+                                        routines<float>,
+                                        routines<double>,
+                                        kernels,
+                                        sizeof kernels / sizeof *kernels,
+                                        measure,
+                                        add_scaled,
+                                        factor};
 
 }  // namespace lt::LT_BUILD

@@ -5,7 +5,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "routines.hpp"
+#include "metrics.hpp"
 
 namespace lt {
 

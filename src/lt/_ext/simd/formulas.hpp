@@ -1,4 +1,4 @@
-// The functions that turn a summed metric into a kernel value, a vector at a time.
+// The elementary functions of kernel formulas, a vector at a time.
 #pragma once
 
 #include "vector.hpp"
@@ -76,21 +76,6 @@ LT_INLINE Vec<T> power(Vec<T> base, int degree) {
         if (degree & 1) result *= base;
     }
     return result;
-}
-
-// Calls use(function), so that the choice of formula is made outside the loops.
-template <class T, class Use>
-LT_INLINE void with_formula(Formula formula, Use use) {
-    switch (formula.kind) {
-        case Formula::identity:
-            return use([](Vec<T> t) { return t; });
-        case Formula::power:
-            return use([=](Vec<T> t) { return power<T>(t, formula.degree); });
-        case Formula::exp2:
-            return use([](Vec<T> t) { return decay<T>(t); });
-        case Formula::tanh:
-            return use([](Vec<T> t) { return tanh<T>(t); });
-    }
 }
 
 }  // namespace lt::LT_BUILD

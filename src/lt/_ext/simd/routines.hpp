@@ -5,6 +5,8 @@
 
 #include <stdint.h>
 
+#define LT_INLINE static inline __attribute__((always_inline))
+
 namespace lt {
 
 using Index = int64_t;
@@ -13,19 +15,14 @@ using Index = int64_t;
 constexpr Index tile_rows = 6;
 
 // A kernel value is formula(row shift + column shift + Σ over features of metric(x, y)).
-enum class Metric { product, minus_squared_difference, minus_absolute_difference };
-
-struct Formula {
-    enum Kind { identity, power, exp2, tanh } kind;
-    int degree;
-};
+enum class Metric;
 
 // Some staged rows against one panel: `panel_width` columns, stored feature by feature.
 template <class T>
 struct Strip {
     Metric metric;
-    Formula formula;
-    Index depth;  // features
+    double shape;  // of the formula
+    Index depth;   // features
     Index rows;
     const T* values;          // rows × depth, or the non-zeros if `starts` is set
     const Index* starts;      // where each row's non-zeros begin (product metric only)
@@ -34,6 +31,41 @@ struct Strip {
     Index columns;  // at most panel_width
     const T* panel;
     const T* column_shifts;
+};
+
+template <class T>
+struct StripRoutines {
+    // Writes the strip's kernel values to out[row · stride + column].
+    void (*store)(const Strip<T>&, T* out, Index stride);
+    // out[t · out_stride + column] += Σ over rows of weights[t · weight_stride + row] · value.
+    void (*apply)(const Strip<T>&, const T* weights, Index weight_stride, Index targets,
+                  double* out, Index out_stride);
+};
+
+// The routines that have one formula compiled into them.
+struct Formula {
+    StripRoutines<float> single;
+    StripRoutines<double> twice;
+    void (*transform)(double shape, double* values, Index count);
+    bool exponential;  // 2^t, which is not hurt by small absolute errors in a distance
+};
+
+// K(x, y) = formula(shift + scale · Σ metric(x_k, y_k)). A distance has no shift.
+struct Constants {
+    double scale = 1, shift = 0;
+    double shape = 0;             // the formula's own parameter
+    const char* fault = nullptr;  // why the parameters are refused
+};
+
+struct KernelEntry {
+    const char* name;
+    Metric metric;
+    Formula formula;
+    // A float32 value's relative error, from the absolute errors that rounding the features and
+    // summing over them leave in the formula's argument. All are in units of 2⁻²⁴.
+    double (*rounding)(double staging, double summing);
+    Index parameter_count;
+    Constants (*constants)(const double* parameters);
 };
 
 // A working set of the dual problem. Arrays of T are padded to `stride`, a whole number of
@@ -64,12 +96,6 @@ struct Routines {
 
     // out = scale · (x − centre); returns ‖out‖².
     double (*stage_row)(const double* x, const double* centre, double scale, Index depth, T* out);
-    // Writes the strip's kernel values to out[row · stride + column].
-    void (*store_strip)(const Strip<T>&, T* out, Index stride);
-    // out[t · out_stride + column] += Σ over rows of weights[t · weight_stride + row] · value.
-    void (*apply_strip)(const Strip<T>&, const T* weights, Index weight_stride, Index targets,
-                        double* out, Index out_stride);
-    void (*transform)(Formula, T* values, Index count);
 
     // out += weightsᵀ · block, for a stored block.
     void (*combine_rows)(const T* block, Index stride, Index rows, Index columns,
@@ -91,6 +117,8 @@ struct InstructionSet {
     const char* name;
     Routines<float> single;
     Routines<double> twice;
+    const KernelEntry* kernels;  // in the same order in every build
+    Index kernel_count;
 
     double (*measure)(Metric, const double* x, const double* y, Index depth);
     void (*add_scaled)(double scale, const double* x, double* y, Index count);

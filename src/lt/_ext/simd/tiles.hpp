@@ -3,7 +3,8 @@
 // so K·v never stores K.
 #pragma once
 
-#include "formulas.hpp"
+#include "metrics.hpp"
+#include "vector.hpp"
 
 namespace lt::LT_BUILD {
 
@@ -17,16 +18,9 @@ constexpr int tile_vectors = 2;
 // Rows per buffer: it stays in L1, and no sum in T has more terms before it moves to float64.
 constexpr Index chunk_rows = 8 * tile_rows;
 
-template <Metric metric, class T>
-LT_INLINE Vec<T> add_metric(Vec<T> total, Vec<T> x, Vec<T> y) {
-    if constexpr (metric == Metric::product) return total + x * y;
-    if constexpr (metric == Metric::minus_squared_difference) return total - (x - y) * (x - y);
-    return total - abs<T>(x - y);
-}
-
 // out[r][c] = start(r, c) + Σ_k metric(rows[r · row_step + k · depth_step], panel[k][c]),
 // for tile_rows × panel_width entries.
-template <Metric metric, class T, class Start>
+template <class M, class T, class Start>
 LT_INLINE void tile(const T* rows, Index row_step, Index depth_step, const T* panel,
                     Index panel_step, Index depth, Start start, T* out) {
     for (Index first = 0; first < panel_width<T>; first += tile_vectors * lanes<T>) {
@@ -44,7 +38,7 @@ LT_INLINE void tile(const T* rows, Index row_step, Index depth_step, const T* pa
             LT_UNROLL for (int r = 0; r < tile_rows; ++r) {
                 const Vec<T> x = splat(rows[r * row_step + k * depth_step]);
                 LT_UNROLL for (int v = 0; v < tile_vectors; ++v) {
-                    totals[r][v] = add_metric<metric, T>(totals[r][v], x, y[v]);
+                    totals[r][v] = M::add(totals[r][v], x, y[v]);
                 }
             }
         }
@@ -56,16 +50,16 @@ LT_INLINE void tile(const T* rows, Index row_step, Index depth_step, const T* pa
     }
 }
 
-template <Metric metric, class T>
+template <class M, class T>
 static void measure_dense(const Strip<T>& strip, Index first, Index count, T* __restrict buffer) {
     for (Index r = 0; r < count; r += tile_rows) {
         const T* row_shifts = strip.row_shifts + first + r;
         const auto start = [&](int row, Index column) {
-            if constexpr (metric != Metric::product) return Vec<T>{};
+            if constexpr (M::traits.distance) return Vec<T>{};
             return load(strip.column_shifts + column) + row_shifts[row];
         };
-        tile<metric>(strip.values + (first + r) * strip.depth, strip.depth, 1, strip.panel,
-                     panel_width<T>, strip.depth, start, buffer + r * panel_width<T>);
+        tile<M>(strip.values + (first + r) * strip.depth, strip.depth, 1, strip.panel,
+                panel_width<T>, strip.depth, start, buffer + r * panel_width<T>);
     }
 }
 
@@ -94,74 +88,69 @@ LT_INLINE void for_each_chunk(const Strip<T>& strip, Use use) {
         const Index count = min(chunk_rows, strip.rows - first);
         if (strip.starts) {
             measure_sparse(strip, first, count, buffer);
-        } else if (strip.metric == Metric::product) {
-            measure_dense<Metric::product>(strip, first, count, buffer);
-        } else if (strip.metric == Metric::minus_squared_difference) {
-            measure_dense<Metric::minus_squared_difference>(strip, first, count, buffer);
         } else {
-            measure_dense<Metric::minus_absolute_difference>(strip, first, count, buffer);
+            with_metric(strip.metric, [&](auto metric) {
+                measure_dense<decltype(metric)>(strip, first, count, buffer);
+            });
         }
         use(first, count, buffer);
     }
 }
 
-template <class T>
-static void transform(Formula formula, T* values, Index count) {
-    with_formula<T>(formula, [&](auto function) {
-        Index i = 0;
-        for (; i + lanes<T> <= count; i += lanes<T>) store(values + i, function(load(values + i)));
-        if (i == count) return;
-        Vec<T> tail{};
-        __builtin_memcpy(&tail, values + i, (count - i) * sizeof(T));
-        tail = function(tail);
-        __builtin_memcpy(values + i, &tail, (count - i) * sizeof(T));
-    });
+template <class F, class T>
+static void transform(double shape, T* values, Index count) {
+    const auto function = F::template function<T>(shape);
+    Index i = 0;
+    for (; i + lanes<T> <= count; i += lanes<T>) store(values + i, function(load(values + i)));
+    if (i == count) return;
+    Vec<T> tail{};
+    __builtin_memcpy(&tail, values + i, (count - i) * sizeof(T));
+    tail = function(tail);
+    __builtin_memcpy(values + i, &tail, (count - i) * sizeof(T));
 }
 
-template <class T>
+template <class F, class T>
 static void store_strip(const Strip<T>& strip, T* out, Index stride) {
     const bool whole = strip.columns == panel_width<T>;
-    with_formula<T>(strip.formula, [&](auto function) {
-        for_each_chunk(strip, [&](Index first, Index count, T* buffer) {
-            for (Index r = first; r < first + count; ++r, buffer += panel_width<T>) {
-                T* to = whole ? out + r * stride : buffer;
-                LT_UNROLL for (int v = 0; v < panel_vectors; ++v) {
-                    store(to + v * lanes<T>, function(load(buffer + v * lanes<T>)));
-                }
-                if (!whole) __builtin_memcpy(out + r * stride, buffer, strip.columns * sizeof(T));
-            }
-        });
-    });
-}
-
-template <class T>
-static void apply_to_one(const Strip<T>& strip, const T* weights, double* out) {
-    with_formula<T>(strip.formula, [&](auto function) {
-        for_each_chunk(strip, [&](Index first, Index count, const T* buffer) {
-            Vec<T> totals[panel_vectors] = {};
-            for (Index r = first; r < first + count; ++r, buffer += panel_width<T>) {
-                LT_UNROLL for (int v = 0; v < panel_vectors; ++v) {
-                    totals[v] += weights[r] * function(load(buffer + v * lanes<T>));
-                }
-            }
+    const auto function = F::template function<T>(strip.shape);
+    for_each_chunk(strip, [&](Index first, Index count, T* buffer) {
+        for (Index r = first; r < first + count; ++r, buffer += panel_width<T>) {
+            T* to = whole ? out + r * stride : buffer;
             LT_UNROLL for (int v = 0; v < panel_vectors; ++v) {
-                const Index left = strip.columns - v * lanes<T>;
-                if (left > 0) accumulate<T>(out + v * lanes<T>, totals[v], left);
+                store(to + v * lanes<T>, function(load(buffer + v * lanes<T>)));
             }
-        });
+            if (!whole) __builtin_memcpy(out + r * stride, buffer, strip.columns * sizeof(T));
+        }
     });
 }
 
-template <class T>
+template <class F, class T>
+static void apply_to_one(const Strip<T>& strip, const T* weights, double* out) {
+    const auto function = F::template function<T>(strip.shape);
+    for_each_chunk(strip, [&](Index first, Index count, const T* buffer) {
+        Vec<T> totals[panel_vectors] = {};
+        for (Index r = first; r < first + count; ++r, buffer += panel_width<T>) {
+            LT_UNROLL for (int v = 0; v < panel_vectors; ++v) {
+                totals[v] += weights[r] * function(load(buffer + v * lanes<T>));
+            }
+        }
+        LT_UNROLL for (int v = 0; v < panel_vectors; ++v) {
+            const Index left = strip.columns - v * lanes<T>;
+            if (left > 0) accumulate<T>(out + v * lanes<T>, totals[v], left);
+        }
+    });
+}
+
+template <class F, class T>
 static void apply_strip(const Strip<T>& strip, const T* weights, Index weight_stride, Index targets,
                         double* out, Index out_stride) {
-    if (targets == 1) return apply_to_one(strip, weights, out);
+    if (targets == 1) return apply_to_one<F>(strip, weights, out);
     for_each_chunk(strip, [&](Index first, Index count, T* buffer) {
-        transform(strip.formula, buffer, count * panel_width<T>);
+        transform<F>(strip.shape, buffer, count * panel_width<T>);
         // The chunk of kernel values is itself a panel, and the weights are its rows.
         for (Index target = 0; target < targets; target += tile_rows) {
             alignas(64) T totals[tile_rows * panel_width<T>];
-            tile<Metric::product>(
+            tile<Product>(
                 weights + target * weight_stride + first, weight_stride, 1, buffer, panel_width<T>,
                 count, [](int, Index) { return Vec<T>{}; }, totals);
             for (Index t = 0; t < min(tile_rows, targets - target); ++t) {
@@ -194,30 +183,26 @@ static double stage_row(const double* x, const double* centre, double scale, Ind
     return total;
 }
 
-template <Metric metric>
+template <class M>
 static double measure_pair(const double* x, const double* y, Index depth) {
     constexpr Index step = lanes<double>;
     Vec<double> even{}, odd{};
     Index k = 0;
     for (; k + 2 * step <= depth; k += 2 * step) {
-        even = add_metric<metric, double>(even, load(x + k), load(y + k));
-        odd = add_metric<metric, double>(odd, load(x + k + step), load(y + k + step));
+        even = M::add(even, load(x + k), load(y + k));
+        odd = M::add(odd, load(x + k + step), load(y + k + step));
     }
     if (k + step <= depth) {
-        even = add_metric<metric, double>(even, load(x + k), load(y + k));
+        even = M::add(even, load(x + k), load(y + k));
         k += step;
     }
     Vec<double> tail{};
-    for (; k < depth; ++k) tail = add_metric<metric, double>(tail, splat(x[k]), splat(y[k]));
+    for (; k < depth; ++k) tail = M::add(tail, splat(x[k]), splat(y[k]));
     return sum<double>(even + odd) + tail[0];
 }
 
 static double measure(Metric metric, const double* x, const double* y, Index depth) {
-    if (metric == Metric::product) return measure_pair<Metric::product>(x, y, depth);
-    if (metric == Metric::minus_squared_difference) {
-        return measure_pair<Metric::minus_squared_difference>(x, y, depth);
-    }
-    return measure_pair<Metric::minus_absolute_difference>(x, y, depth);
+    return with_metric(metric, [&](auto m) { return measure_pair<decltype(m)>(x, y, depth); });
 }
 
 }  // namespace lt::LT_BUILD

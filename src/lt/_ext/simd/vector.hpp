@@ -7,7 +7,6 @@
 
 #include "routines.hpp"
 
-#define LT_INLINE static inline __attribute__((always_inline))
 #define LT_UNROLL _Pragma("GCC unroll 16")
 
 namespace lt::LT_BUILD {
@@ -36,7 +35,7 @@ template <class T>
 constexpr Index lanes = vector_bytes / sizeof(T);
 constexpr int panel_vectors = 4;
 template <class T>
-constexpr Index panel_width = panel_vectors* lanes<T>;
+constexpr Index panel_width = panel_vectors * lanes<T>;
 template <class T>
 constexpr T infinity = static_cast<T>(__builtin_huge_val());
 
