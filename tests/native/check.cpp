@@ -35,23 +35,29 @@ std::vector<double> normal(Index count, double density = 1) {
 }
 
 constexpr double gamma_ = 0.1;
-const std::pair<const char*, std::vector<double>> kernels[] = {{"gaussian", {gamma_}},
-                                                               {"laplacian", {gamma_}},
-                                                               {"linear", {}},
-                                                               {"polynomial", {3, gamma_, 1}},
-                                                               {"sigmoid", {gamma_, 0.5}}};
+const std::pair<const char*, std::vector<double>> kernels[] = {
+    {"gaussian", {gamma_}},         {"laplacian", {gamma_}},    {"linear", {}},
+    {"polynomial", {3, gamma_, 1}}, {"sigmoid", {gamma_, 0.5}}, {"chi2", {gamma_}},
+    {"additive_chi2", {}}};
+constexpr int first_chi2 = 5;
 
 Kernel make_kernel(int kernel) { return {kernels[kernel].first, kernels[kernel].second}; }
 
 double reference(int kernel, const double* x, const double* y, Index depth) {
-    double product = 0, squares = 0, distance = 0;
+    double product = 0, squares = 0, distance = 0, chi2 = 0;
     for (Index k = 0; k < depth; ++k) {
         product += x[k] * y[k];
         squares += (x[k] - y[k]) * (x[k] - y[k]);
         distance += std::abs(x[k] - y[k]);
+        if (x[k] + y[k] > 0) chi2 -= (x[k] - y[k]) * (x[k] - y[k]) / (x[k] + y[k]);
     }
-    const double values[] = {std::exp(-gamma_ * squares), std::exp(-gamma_ * distance), product,
-                             std::pow(gamma_ * product + 1, 3), std::tanh(gamma_ * product + 0.5)};
+    const double values[] = {std::exp(-gamma_ * squares),
+                             std::exp(-gamma_ * distance),
+                             product,
+                             std::pow(gamma_ * product + 1, 3),
+                             std::tanh(gamma_ * product + 0.5),
+                             std::exp(gamma_ * chi2),
+                             chi2};
     return values[kernel];
 }
 
@@ -59,12 +65,16 @@ double reference(int kernel, const double* x, const double* y, Index depth) {
 template <class T>
 double tile_error(Context& context) {
     double worst = 0;
-    for (int kernel = 0; kernel < 5; ++kernel) {
+    for (int kernel = 0; kernel < static_cast<int>(std::size(kernels)); ++kernel) {
         for (Index columns = 1; columns <= 130; ++columns) {
             const Index rows = 1 + columns * 7 % 55, depth = 1 + columns % 19;
             const double density = columns % 2 ? 1 : 0.15;
-            const auto x = normal(rows * depth, density), y = normal(columns * depth, density),
-                       weights = normal(rows);
+            auto x = normal(rows * depth, density), y = normal(columns * depth, density),
+                 weights = normal(rows);
+            if (kernel >= first_chi2) {
+                for (double& value : x) value = std::abs(value);
+                for (double& value : y) value = std::abs(value);
+            }
             const GramPtr gram = kernel_gram(make_kernel(kernel), {rows, depth, x.data()},
                                              {columns, depth, y.data()});
             const auto packed = gram->pack<T>(context, index_range(0, columns));

@@ -16,7 +16,7 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
           right(right_),
           centre(left_.depth) {
         survey();
-        traits.entry_cost = (12 + terms) / 16;
+        traits.entry_cost = (12 + kernel.cost * terms) / 16;
         traits.column_bytes = 8.0 * (left.depth + 1);
         traits.single_pays = true;
     }
@@ -215,7 +215,8 @@ private:
             context.checkpoint();
             const Strip<T> staged = stage_rows(context, rows.part(row, block), stage);
             begin(row, staged.rows);
-            const double panel_cost = 4.0 * staged.rows * (12 + gram_.terms + targets);
+            const double panel_cost =
+                4.0 * staged.rows * (12 + gram_.kernel.cost * gram_.terms + targets);
             context.parallel_ranges(count_, panel_cost, [&](Index first, Index last) {
                 Strip<T> strip = staged;
                 for (Index column = first * width_; column < last * width_; column += width_) {

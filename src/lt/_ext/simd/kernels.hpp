@@ -62,6 +62,9 @@ constexpr KernelEntry kernels[] = {
      [](const double* p) { return Constants{p[0], p[1]}; }},
     {"gaussian", Metric::minus_squared_difference, formula<Exp2>, exp2_rounding, 1, from_gamma},
     {"laplacian", Metric::minus_absolute_difference, formula<Exp2>, exp2_rounding, 1, from_gamma},
+    {"chi2", Metric::minus_chi_squared, formula<Exp2>, exp2_rounding, 1, from_gamma},
+    {"additive_chi2", Metric::minus_chi_squared, formula<Identity>, may_be_negative, 0,
+     [](const double*) { return Constants{}; }},
 };
 
 }  // namespace lt::LT_BUILD

@@ -6,12 +6,18 @@
 
 namespace lt {
 
-enum class Metric { product, minus_squared_difference, minus_absolute_difference };
+enum class Metric {
+    product,
+    minus_squared_difference,
+    minus_absolute_difference,
+    minus_chi_squared
+};
 
 struct MetricTraits {
-    bool distance;  // never positive, and zero between a row and itself
-    bool centred;   // the same wherever the origin is
-    bool squared;   // scales with the square of the data, not in proportion to it
+    bool distance;    // never positive, and zero between a row and itself
+    bool centred;     // the same wherever the origin is
+    bool squared;     // scales with the square of the data, not in proportion to it
+    double cost = 1;  // of a term, roughly, in multiply-adds
 };
 
 namespace {
@@ -56,6 +62,20 @@ struct MinusAbsoluteDifference {
     }
 };
 
+// −(x − y)² / (x + y), for x, y ≥ 0.
+struct MinusChiSquared {
+    static constexpr MetricTraits traits{/*distance=*/true, /*centred=*/false, /*squared=*/false,
+                                         /*cost=*/8};
+    // No square and no full sum is formed, since either could leave the range. The ratio is at
+    // most 2, and capping it there also removes the NaN of 0 / 0.
+    template <class V>
+    LT_INLINE V add(V total, V x, V y) {
+        const V gap = magnitude(x - y), ratio = gap / (x / 2 + y / 2), cap = V{} + 2;
+        return total - gap * ((ratio < cap ? ratio : cap) / 2);
+    }
+    LT_INLINE double shared(double scale, double x, double y) { return scale * add(x + y, x, y); }
+};
+
 // Calls use(one of the above), so that the choice is made outside the loops.
 #pragma GCC diagnostic error "-Wswitch"
 template <class Use>
@@ -67,6 +87,8 @@ LT_INLINE auto with_metric(Metric metric, Use use) {
             return use(MinusSquaredDifference{});
         case Metric::minus_absolute_difference:
             return use(MinusAbsoluteDifference{});
+        case Metric::minus_chi_squared:
+            return use(MinusChiSquared{});
     }
     __builtin_unreachable();
 }
