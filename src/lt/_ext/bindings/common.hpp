@@ -4,6 +4,7 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
+#include <unistd.h>
 
 #include "../engine/gram.hpp"
 
@@ -29,22 +30,59 @@ inline std::vector<Index> checked_indices(const std::optional<Array<Index>>& giv
 
 template <class T>
 Array<T> to_array(Span<T> items) {
-    return Array<T>(items.size, items.data);
+    Array<T> array(items.size);  // NumPy's own copy would let go of the GIL
+    std::copy(items.begin(), items.end(), array.mutable_data());
+    return array;
 }
 
 inline int threads_for(const Gram& gram, int threads) {
     return gram.traits.thread_safe ? threads : 1;
 }
 
+// For calls to Python's C API that may take the GIL. Once the interpreter is exiting, that ends
+// the thread by unwinding its stack, which C++ frames do not survive; so it sleeps here instead.
+template <class Call>
+auto or_sleep(Call call) {
+    try {
+        return call();
+    } catch (...) {
+        for (;;) pause();
+    }
+}
+
+inline py::object call_python(py::handle function, const py::tuple& arguments) {
+    PyObject* result =
+        or_sleep([&] { return PyObject_CallObject(function.ptr(), arguments.ptr()); });
+    if (!result) throw py::error_already_set();
+    return py::reinterpret_steal<py::object>(result);
+}
+
+// Lets go of the GIL for a scope, or takes it back within such a scope on the same thread.
+// pybind11's guards look the thread's state up, which crashes once the interpreter is gone.
+class Gil {
+public:
+    enum State { released, held };
+    explicit Gil(State state) : state_(state) { set(state); }
+    ~Gil() { set(state_ == held ? released : held); }
+
+private:
+    static void set(State state) {
+        static thread_local PyThreadState* thread;
+        if (state == held) return or_sleep([] { PyEval_RestoreThread(thread); });
+        thread = PyEval_SaveThread();
+    }
+    const State state_;
+};
+
 // Runs work(context) without the GIL. `report` is called now and then, with it.
 template <class Work>
 auto without_gil(int threads, Work work, const std::function<void()>& report = {}) {
     Context context(threads, [&] {
-        py::gil_scoped_acquire gil;
+        const Gil gil(Gil::held);
         if (PyErr_CheckSignals()) throw py::error_already_set();
         if (report) report();
     });
-    py::gil_scoped_release released;
+    const Gil gil(Gil::released);
     return work(context);
 }
 

@@ -80,7 +80,9 @@ py::list solve(const py::sequence& sources, double tol, Index max_steps, double 
             return solve_dual(context, std::move(problems), options, progress);
         },
         [&] {
-            if (!report.is_none()) report(progress.steps.load(), progress.violation.load());
+            if (!report.is_none())
+                call_python(report,
+                            py::make_tuple(progress.steps.load(), progress.violation.load()));
         });
 
     constexpr const char* statuses[] = {"converged", "max_iter",  "max_time", "stalled",

@@ -66,11 +66,12 @@ GramPtr from_function(const py::function& function, Index rows, Index columns,
                       std::vector<double> diagonal) {
     require(rows >= 0 && columns >= 0, "a shape cannot be negative");
     const auto supply = [function](Span<Index> some_rows, Span<Index> some_columns, double* out) {
-        py::gil_scoped_acquire gil;
-        const auto block =
-            function(to_array(some_rows), to_array(some_columns)).cast<Array<double>>();
-        require(block.size() == some_rows.size * some_columns.size,
-                "a kernel block has the wrong size");
+        const Gil gil(Gil::held);
+        const py::object result =
+            call_python(function, py::make_tuple(to_array(some_rows), to_array(some_columns)));
+        const auto block = or_sleep([&] { return Array<double>::ensure(result); });
+        require(block && block.size() == some_rows.size * some_columns.size,
+                "a kernel block has the wrong size or type");
         std::copy_n(block.data(), block.size(), out);
     };
     return supplied_gram(supply, rows, columns, std::move(diagonal));
