@@ -9,6 +9,15 @@ __attribute__((visibility("default"))) void lt_set_thread_limit(int limit) { thr
 
 PYBIND11_MODULE(_ltcore, module) {
     using namespace lt;
+    py::register_local_exception_translator([](std::exception_ptr failure) {
+        try {
+            if (failure) std::rethrow_exception(failure);
+        } catch (const std::bad_alloc&) {
+            PyErr_SetString(PyExc_MemoryError,
+                            "lt ran out of memory for kernel values or a solver's work space. "
+                            "Lower cache_size or n_jobs, or use fewer rows or features.");
+        }
+    });
     module.def("thread_limit", lt_get_thread_limit);
     module.def("instruction_set", [] { return instruction_set().name; });
     module.def("use_instruction_set", use_instruction_set);
