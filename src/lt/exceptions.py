@@ -1,5 +1,8 @@
 """Warnings and errors of lt's own."""
 
+import inspect
+import warnings
+
 __all__ = ["ConvergenceWarning", "NotSeparableError"]
 
 
@@ -9,3 +12,11 @@ class ConvergenceWarning(UserWarning):
 
 class NotSeparableError(ValueError):
     """A fit that allows no training error was asked of data that force one."""
+
+
+def warn_caller(message: str, category: type[Warning]) -> None:
+    """Warn at the line that called lt, however deep the cause lies below it."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("lt."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

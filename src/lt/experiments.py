@@ -9,17 +9,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from tqdm.auto import tqdm
 
+from ._data import as_generator, instance, integer, positive
+from ._state import Public
 from ._typing import Floats, Indices
 from .bounds import Rate
-from .bounds._checks import count, instance, positive
-from .datasets._distribution import N_POINTS, ClassificationDistribution, Distribution, RandomState
+from .datasets.distribution import N_POINTS, ClassificationDistribution, Distribution, RandomState
 from .schemes import fit
 
 __all__ = ["LearningCurve", "learning_curve"]
 
 
 @dataclass(frozen=True, eq=False)
-class LearningCurve:
+class LearningCurve(Public):
     """True excess risks at growing sample sizes. It prints as a table, with both exponents.
 
     Attributes
@@ -128,10 +129,10 @@ def learning_curve(
     LearningCurve
     """
     instance("distribution", distribution, Distribution)
-    ms = sorted({count("each of sizes", m, 2) for m in sizes}) if np.iterable(sizes) else []
+    ms = sorted({integer("each of sizes", m, 2) for m in sizes}) if np.iterable(sizes) else []
     if len(ms) < 2:
         raise ValueError(f"sizes must hold at least two different numbers of rows, got {sizes!r}.")
-    repeats, lam_scale = count("repeats", repeats, 2), positive("lam_scale", lam_scale)
+    repeats, lam_scale = integer("repeats", repeats, 2), positive("lam_scale", lam_scale)
     rate = None
     if schedule is None:
         if (rate := distribution.predicted_rate()) is None:
@@ -142,7 +143,7 @@ def learning_curve(
         raise ValueError(f"schedule must be a function from m to λ, got {schedule!r}.")
     lams = np.array([lam_scale * positive(f"schedule({m})", schedule(m)) for m in ms])
 
-    rng = np.random.default_rng(random_state)
+    rng = as_generator(random_state)
     risks = np.empty((len(ms), repeats))
     trials = itertools.product(range(len(ms)), range(repeats))
     for i, repeat in tqdm(trials, total=risks.size, desc="lt", unit=" fits", disable=not progress):

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,19 +10,126 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._blockwise import blockwise
-from ._gram import require_finite
+from ._data import blockwise, dense, is_sparse, number
+from ._data.labels import tournament
+from ._data.numbers import require_precision
+from ._gram import Gram, require_finite
 from ._resources import thread_count
+from ._state import Public
 from ._typing import Floats, Indices, Rows
-from ._validation import number
 from .kernels import Kernel, Linear
 from .losses import Loss
 
 __all__ = ["Convergence", "Model"]
 
+# Queries go in batches, so that no intermediate array has many more entries than this.
+_BATCH_ENTRIES = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """Outputs ``Σ coefficient · kernel(centre, x) + offset``. Every prediction is made here.
+
+    Each row of `coef` is an output, unless there are `counts`. Then the centres are grouped by
+    class, each has a coefficient against every other class, and each pair of classes is an output.
+    """
+
+    kernel: Kernel
+    centers: Rows  # for a precomputed kernel, indices of training rows
+    coef: Floats  # (outputs, centres), or (classes − 1, centres)
+    offsets: Floats  # (outputs,)
+    counts: Indices | None = None  # of the centres of each of three or more classes
+
+    def evaluate(
+        self,
+        X: Rows,
+        finish: Callable[[Floats], Any] = np.transpose,
+        *,
+        threads: int,
+        dtype: DTypeLike = np.float64,
+    ) -> Any:
+        """Joins ``finish(outputs × queries)`` over batches of checked rows, on its first axis."""
+        size = X.shape[0]
+        width = 2 * len(self.offsets) + (0 if self.kernel._native else self.coef.shape[1])
+        step = max(_BATCH_ENTRIES // width, 16)
+        first = finish(self._outputs(X if size <= step else X[:step], threads, dtype))
+        if size <= step:
+            return np.ascontiguousarray(first)
+        joined = np.empty((size, *first.shape[1:]), first.dtype)
+        joined[:step] = first
+        for at in range(step, size, step):
+            joined[at : at + step] = finish(self._outputs(X[at : at + step], threads, dtype))
+        return joined
+
+    def read_off(
+        self,
+        gram: Gram,
+        rows: Indices | None = None,
+        columns: Indices | None = None,
+        *,
+        threads: int,
+        dtype: DTypeLike = np.float64,
+    ) -> Floats:
+        """Outputs × queries, from a Gram whose `rows` are the centres and `columns` the queries."""
+        splits = [
+            0,
+            *([self.coef.shape[1]] if self.counts is None else self.counts.cumsum().tolist()),
+        ]
+        sums = gram.apply_segments(self.coef, splits, rows, columns, threads=threads, dtype=dtype)
+        if self.counts is None:
+            values = sums[0]
+        else:
+            first, second, _, _ = tournament(len(self.counts))
+            values = sums[first, second - 1]
+            values += sums[second, first]
+        values += self.offsets[:, None]
+        return values
+
+    @cached_property
+    def weights(self) -> Any:
+        """For the linear kernel, features × outputs; sparse if large and the centres are."""
+        by_output = self._coef_by_output()
+        if (
+            not is_sparse(self.centers)
+            or len(self.offsets) * self.centers.shape[1] <= _BATCH_ENTRIES
+        ):
+            return np.ascontiguousarray(dense(by_output @ self.centers).T)
+        return (type(self.centers)(by_output) @ self.centers).T.tocsr()
+
+    @cached_property
+    def _weights_pay(self) -> bool:
+        """Whether `weights` exist, and are not far larger than the expansion itself."""
+        if type(self.kernel) is not Linear:
+            return False
+        size = min(len(self.offsets) * self.centers.shape[1], len(self.coef) * self.centers.size)
+        # The alternative costs a pass over the features for each row of `coef` and each class.
+        allowance = _BATCH_ENTRIES * (1 if self.counts is None else 16)
+        return size <= max(allowance, 2 * (self.centers.size + self.coef.size))
+
+    def _coef_by_output(self) -> Any:
+        if self.counts is None:
+            return self.coef
+        from scipy.sparse import csr_array
+
+        opponent, center = np.nonzero(self.coef)
+        own = np.arange(len(self.counts)).repeat(self.counts)[center]
+        pair = tournament(len(self.counts)).pair[own, opponent]
+        shape = len(self.offsets), self.coef.shape[1]
+        return csr_array((self.coef[opponent, center], (pair, center)), shape=shape)
+
+    def _outputs(self, X: Rows, threads: int, dtype: DTypeLike) -> Floats:
+        if self._weights_pay:
+            values = dense(X @ self.weights).T
+            require_finite(values)
+        elif self.coef.shape[1]:
+            return self.read_off(self.kernel._gram(self.centers, X), threads=threads, dtype=dtype)
+        else:
+            values = np.zeros((len(self.offsets), X.shape[0]))
+        return values + self.offsets[:, None]
+
 
 @dataclass(frozen=True)
-class Convergence:
+class Convergence(Public):
     """How close a fit is to the optimum.
 
     Attributes
@@ -48,7 +156,7 @@ class Convergence:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Model:
+class Model(Public):
     """The function ``Σ coef[j] · kernel(centers[j], x) + offset``.
 
     Attributes
@@ -93,6 +201,8 @@ class Model:
     candidates: tuple[Kernel, ...] | None = field(default=None, repr=False)
     kernel_weights: Floats | None = field(default=None, repr=False)
 
+    _derived = ("weights", "_linear_expansion")
+
     def __post_init__(self) -> None:
         if not self.centers.shape[0] == len(self.coef) == len(self.support):
             raise ValueError("centers, coef and support must have one entry for each centre.")
@@ -104,7 +214,18 @@ class Model:
         """The w of ``f(x) = w·x`` for the linear kernel, with a column for each of many targets."""
         if not isinstance(self.kernel, Linear):
             raise AttributeError("Only a model with the linear kernel has weights.")
-        return np.asarray(self.centers.T @ self.coef)
+        return dense(self._expansion().weights).reshape(-1, *self.coef.shape[1:])
+
+    def _expansion(self) -> Expansion:
+        # Only a linear one has anything that is worth keeping between calls.
+        if (expansion := vars(self).get("_linear_expansion")) is None:
+            coef = np.atleast_2d(self.coef.T)
+            expansion = Expansion(
+                self.kernel, self.centers, coef, self.offset + np.zeros(len(coef))
+            )
+        if isinstance(self.kernel, Linear):
+            vars(self)["_linear_expansion"] = expansion
+        return expansion
 
     @cached_property  # unlike a property, it lets a subclass have a field of this name
     def margin(self) -> float:
@@ -133,20 +254,14 @@ class Model:
         -------
         ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
-        if np.dtype(dtype) not in (np.float32, np.float64):
-            raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
+        require_precision(dtype)
         X = self.kernel._rows("X", X)
         if self.n_features is not None and X.shape[1:] != (self.n_features,):
             raise ValueError(
                 f"X has shape {X.shape}, but the model was fitted on {self.n_features} features."
             )
-        if isinstance(self.kernel, Linear):
-            values = X @ self.weights
-            require_finite(values)
-        else:
-            gram = self.kernel._gram(self.centers, X)
-            values = gram.apply(self.coef, threads=thread_count(n_jobs), dtype=dtype)
-        values += self.offset
+        values = self._expansion().evaluate(X, threads=thread_count(n_jobs), dtype=dtype)
+        values = values.reshape(len(values), *self.coef.shape[1:])
         return values if self.clip is None else np.clip(values, -self.clip, self.clip)
 
     @blockwise

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 
+from ._data import as_rows, dense, integer, number, require_length
 from ._typing import Floats
-from ._validation import as_rows, integer, is_sparse, number, require_length
 from .losses import (
     ClassifyingLoss,
     Exponential,
@@ -152,7 +152,7 @@ def decision_surface(
     classes = model.classes if isinstance(model, Model) else getattr(model, "classes_", None)
     if classes is None:
         raise ValueError(f"model must be a fitted classifier, got {model!r}.")
-    points = _dense(as_rows("X", X))
+    points = dense(as_rows("X", X))
     if points.shape[1] != 2:
         raise ValueError(f"X must have two features to be drawn, but has {points.shape[1]}.")
     if y is not None:
@@ -203,10 +203,6 @@ def _draw_margin(ax: Axes, across: Floats, up: Floats, values: Floats) -> None:
             ax.plot([], [], style, color=_INK, linewidth=width, label=name)  # contours have no key
 
 
-def _dense(rows: Any) -> Floats:
-    return rows.toarray() if is_sparse(rows) else np.asarray(rows)
-
-
 def _like(X: Any, rows: Floats) -> Any:
     """The rows as a data frame if X is one, since a model fitted on it expects its names."""
     return type(X)(dict(zip(X.columns, rows.T, strict=True))) if hasattr(X, "columns") else rows
@@ -216,13 +212,13 @@ def _support_vectors(model: Any, X: Any, points: Floats) -> Floats:
     """In the coordinates of X; none for a model that has none, or whose own cannot be placed."""
     if isinstance(model, Model):
         # In a smooth loss every row is a centre, and rings on all would say nothing.
-        dense = isinstance(model.loss, SquareMargin | Logistic | Exponential)
-        return points[:0] if dense else _dense(model.centers)
+        smooth = isinstance(model.loss, SquareMargin | Logistic | Exponential)
+        return points[:0] if smooth else dense(model.centers)
     model = getattr(model, "best_estimator_", model)
     if not hasattr(model, "steps"):
-        return _dense(getattr(model, "support_vectors_", points[:0]))
+        return dense(getattr(model, "support_vectors_", points[:0]))
     last = getattr(model[-1], "best_estimator_", model[-1])
     if not hasattr(last, "support_vectors_") or last.support_.max(initial=0) >= len(points):
         return points[:0]
-    seen = _dense(model[:-1].transform(X) if len(model) > 1 else X)[last.support_]
-    return points[last.support_] if np.allclose(seen, _dense(last.support_vectors_)) else points[:0]
+    seen = np.asarray(dense(model[:-1].transform(X) if len(model) > 1 else X))[last.support_]
+    return points[last.support_] if np.allclose(seen, dense(last.support_vectors_)) else points[:0]

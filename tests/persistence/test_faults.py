@@ -95,8 +95,8 @@ def test_other_files_are_refused_by_name(tmp_path):
 
 def test_a_newer_file_asks_for_an_upgrade():
     file = Edited(MODEL)
-    file.header.update(version=2, written_by="9.0", content="anything")
-    with pytest.raises(ValueError, match=r"version 2, from lt 9\.0.*Upgrade"):
+    file.header.update(version=9, written_by="9.0", content="anything")
+    with pytest.raises(ValueError, match=r"version 9, from lt 9\.0.*Upgrade"):
         file.load()
 
 
@@ -161,8 +161,8 @@ def test_parts_that_do_not_fit_together_are_refused(model, part, change, fault):
     [
         (lambda file: file.parts.pop("dual_coef_"), "dual_coef_"),
         (lambda file: file.parts.update(predict=1), "no fitted attribute"),
-        (lambda file: file.parts.update(_kernel=None), "kernel"),
-        (lambda file: file.parts["_kernel"]["fields"].update(sigma=-1), "sigma"),
+        (lambda file: file.parts.update(kernel_=None), "kernel"),
+        (lambda file: file.parts["kernel_"]["fields"].update(sigma=-1), "sigma"),
         (lambda file: file.parts["support_"].update(shape=[1]), "the header says"),
         (lambda file: file.parts["support_"].update(type="other"), "unknown entry"),
         (lambda file: file.arrays.popitem(), "is missing"),

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from fixtures.make_version_1 import answers, cases, estimator_classes
+from fixtures.make_fixtures import answers, cases, estimator_classes
 from scipy import sparse
 from sklearn import model_selection
 from sklearn.exceptions import NotFittedError

@@ -5,7 +5,7 @@ from support import wave
 
 import lt
 from lt import _resources
-from lt._ext import _cholesky
+from lt._ext import cholesky
 from lt.kernels import Gaussian, Laplacian, Linear, Sigmoid
 from lt.losses import Square
 from lt.solvers import kernel_system
@@ -59,7 +59,7 @@ def test_products_across_tile_edges(size, count):
     rng = np.random.default_rng(size)
     start, rows = rng.standard_normal((size, size)), rng.standard_normal((count, size))
     matrix = start.copy()
-    _cholesky.add_products(matrix, rows, 8)
+    cholesky.add_products(matrix, rows, 8)
     assert_allclose(matrix, start + np.tril(rows.T @ rows), atol=1e-13)
 
 
@@ -70,13 +70,13 @@ def test_cholesky_across_tile_edges(size):
     matrix = root @ root.T + np.eye(size)
     above = np.triu(np.full((size, size), 7.0), 1)
     lower, solved = np.tril(matrix) + above, sides.copy()
-    assert _cholesky.factor(lower, 8)
+    assert cholesky.factor(lower, 8)
     assert_allclose(np.tril(lower), np.linalg.cholesky(matrix), atol=1e-12)
     assert_array_equal(np.triu(lower, 1), above)
-    _cholesky.solve(lower, solved, 8)
+    cholesky.solve(lower, solved, 8)
     assert_allclose(solved @ matrix, sides, atol=1e-11)
     matrix[-1, -1] = -1
-    assert not _cholesky.factor(matrix, 8)
+    assert not cholesky.factor(matrix, 8)
 
 
 @pytest.mark.parametrize("offset", [False, True])

@@ -54,6 +54,7 @@ from ._erm import (
     power_root_bound,
 )
 from ._finite_classes import (
+    EmpiricalCover,
     empirical_cover,
     v_gamma_ball_bound,
     v_gamma_dimension,
@@ -77,7 +78,7 @@ from ._least_squares import (
     operator_stability_bound,
     v_star,
 )
-from ._polynomial_loss import polynomial_loss_rate, polynomial_surrogate
+from ._polynomial_loss import Surrogate, polynomial_loss_rate, polynomial_surrogate
 from ._results import Bound, Rate
 from ._risk import (
     comparison_bound,
@@ -98,8 +99,10 @@ from ._vapnik import (
 __all__ = [
     "Bound",
     "Capacity",
+    "EmpiricalCover",
     "Rate",
     "Spectrum",
+    "Surrogate",
     "ball_oracle_bound",
     "bernstein",
     "capacity_free_rate",

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data import instance, nonnegative, positive, within
+from .._state import Public
 from .._typing import Floats, Rows
 from ..kernels import Kernel
 from ._capacity import mercer_kernel
-from ._checks import finite_array, instance, nonnegative, point_masses, positive, within
+from ._checks import finite_array, point_masses
 from ._inversion import least_positive
 from ._results import Bound
 
@@ -17,7 +19,7 @@ _DENSE = "the kernel's space is dense in the larger space, and its norm is the l
 
 
 @dataclass(frozen=True, eq=False, init=False)
-class Spectrum:
+class Spectrum(Public):
     """The eigenvalues of a kernel's integral operator, and a target's coefficients in that basis.
 
     Below, f_λ minimises ``‖f − target‖₂² + λ‖f‖²`` over the kernel's space. λ may be 0 or inf.

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 
 from scipy import special
 
+from .._data import instance, nonnegative, positive, within
+from .._state import Public
 from ..kernels import Gaussian, Kernel
-from ._checks import count, instance, nonnegative, positive, within
+from ._checks import whole
 from ._inversion import least_integer
 
 
 @dataclass(frozen=True)
-class Capacity:
+class Capacity(Public):
     """An upper estimate of ln N, where N balls of radius η cover a ball of functions.
 
     Call it as ``capacity(eta, radius=1)``. `log_cover` makes one from a kernel.
@@ -87,7 +89,7 @@ def log_cover(kernel: Kernel, *, n_features: int, input_radius: float) -> Capaci
     kappa, inputs = kernel_kappa(kernel, input_radius)
     if isinstance(kernel, Gaussian):
         return log_cover_gaussian(kernel, n_features=n_features, input_radius=input_radius)
-    dimension = kernel.dimension(count("n_features", n_features))
+    dimension = kernel.dimension(whole("n_features", n_features))
     if dimension is None:
         raise ValueError(
             f"kernel must be Gaussian or of finite dimension: no covering number with explicit "
@@ -98,7 +100,7 @@ def log_cover(kernel: Kernel, *, n_features: int, input_radius: float) -> Capaci
 
 def log_cover_finite_dim(dimension: int, *, kappa: float = 1.0) -> Capacity:
     """``ln N ≤ dimension · ln(1 + 2κR/η)`` for the ball of radius R, in finite dimension."""
-    return _finite_dimensional(count("dimension", dimension), kappa, "")
+    return _finite_dimensional(whole("dimension", dimension), kappa, "")
 
 
 def _finite_dimensional(dimension: int, kappa: float, inputs: str) -> Capacity:
@@ -116,7 +118,7 @@ def log_cover_gaussian(kernel: Gaussian, *, n_features: int, input_radius: float
     C(n_features + k, k) dimensions, and those dropped move a function of unit norm by at most
     the square root of a Poisson tail.
     """
-    d = count("n_features", n_features)
+    d = whole("n_features", n_features)
     sigma = instance("kernel", kernel, Gaussian).sigma
     poisson_mean = 2 * (within("input_radius", input_radius, 0, 1e12 * sigma) / sigma) ** 2
 

@@ -1,51 +1,12 @@
-"""Argument checks whose errors name the condition that failed."""
+"""Checks of the arrays that bounds take."""
 
-import math
-from numbers import Real
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data import integer
 from .._typing import Floats
-
-_T = TypeVar("_T")
-
-
-def within(name: str, value: float, low: float, high: float, ends: str = "[]") -> float:
-    """Return `value` as a float if it lies in the interval whose brackets are `ends`."""
-    if not (
-        isinstance(value, Real)
-        and (value >= low if ends[0] == "[" else value > low)
-        and (value <= high if ends[1] == "]" else value < high)
-    ):
-        raise ValueError(f"{name} must lie in {ends[0]}{low:g}, {high:g}{ends[1]}, got {value!r}.")
-    return float(value)
-
-
-def positive(name: str, value: float) -> float:
-    return within(name, value, 0, math.inf, "()")
-
-
-def nonnegative(name: str, value: float) -> float:
-    return within(name, value, 0, math.inf, "[)")
-
-
-def failure_probability(delta: float) -> float:
-    return within("delta", delta, 0, 1, "()")
-
-
-def count(name: str, value: float, least: int = 1) -> int:
-    """Return a whole number as an int; 1e6 is as good as 10**6."""
-    if not (isinstance(value, Real) and least <= value < math.inf and value == int(value)):
-        raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
-    return int(value)
-
-
-def instance(name: str, value: _T, kind: type) -> _T:
-    if not isinstance(value, kind):
-        raise ValueError(f"{name} must be a {kind.__name__}, got {value!r}.")
-    return value
 
 
 def finite_array(name: str, values: ArrayLike, ndim: int = 1) -> Floats:
@@ -63,3 +24,7 @@ def point_masses(masses: ArrayLike | None, size: int) -> Floats:
     if masses.size != size or masses.min() < 0 or masses.sum() == 0:
         raise ValueError(f"masses must be {size} non-negative numbers, not all zero.")
     return masses / masses.sum()
+
+
+def whole(name: str, value: Any, least: int = 1) -> int:
+    return integer(name, value, least, "a whole number")

@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data import instance, positive, within
 from ..losses import ClassifyingLoss, Hinge
 from ._capacity import Capacity
-from ._checks import finite_array, instance, point_masses, positive, within
+from ._checks import finite_array, point_masses
 from ._inversion import least_positive, solve_radius
 from ._results import IID, Bound, Rate
 from ._risk import least_zero

@@ -2,8 +2,8 @@
 
 import math
 
+from .._data import instance, nonnegative, positive, within
 from ._capacity import Capacity
-from ._checks import instance, nonnegative, positive, within
 from ._inversion import solve_radius, solve_tail
 from ._results import IID, Bound
 

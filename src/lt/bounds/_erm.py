@@ -6,9 +6,9 @@ approximation error gives the excess risk.
 
 import math
 
+from .._data import instance, nonnegative, positive
 from ..losses import RegressingLoss
 from ._capacity import Capacity, power_model
-from ._checks import instance, nonnegative, positive
 from ._inversion import Solved, solve_radius, solve_tail
 from ._results import IID, Bound
 

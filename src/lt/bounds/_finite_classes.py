@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
+from .._data import nonnegative, positive, within
 from .._typing import Floats
 from ..kernels import Kernel
 from ._capacity import kernel_kappa
-from ._checks import finite_array, nonnegative, positive, within
+from ._checks import finite_array
 from ._results import Bound
 
 
@@ -21,6 +22,9 @@ class EmpiricalCover(NamedTuple):
     lower: int
     upper: int
     centers: list[int]
+
+
+EmpiricalCover.__module__ = "lt.bounds"  # a named tuple cannot derive from Public
 
 
 def empirical_cover(values: ArrayLike, eta: float, *, p: float = math.inf) -> EmpiricalCover:

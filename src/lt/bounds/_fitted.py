@@ -10,8 +10,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 from scipy.optimize import minimize_scalar
 
+from .._data import failure_probability, nonnegative, positive, within
 from .._typing import Floats
-from ._checks import count, failure_probability, finite_array, nonnegative, positive, within
+from ._checks import finite_array, whole
 from ._inversion import bisect
 from ._results import IID, Bound
 
@@ -35,7 +36,7 @@ def kl_inverse(q: float, divergence: float) -> float:
 
 
 def _share(name: str, k: int, m: int) -> tuple[int, int]:
-    k, m = count(name, k, 0), count("m", m)
+    k, m = whole(name, k, 0), whole("m", m)
     if k > m:
         raise ValueError(f"{name} cannot exceed m={m}, got {k}.")
     return k, m
@@ -60,7 +61,7 @@ def holdout_loss_bound(
     If the loss is bounded because predictions are clipped (see `project`), the guarantee is for
     the clipped predictor.
     """
-    m, delta, top = count("m", m), failure_probability(delta), positive("loss_bound", loss_bound)
+    m, delta, top = whole("m", m), failure_probability(delta), positive("loss_bound", loss_bound)
     share = within("mean_loss", mean_loss, 0, top) / top
     assumed = (IID, _UNSEEN, f"the loss lies in [0, {top:g}]")
     value = top * kl_inverse(share, -math.log(delta) / m)

@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ._checks import count, failure_probability, positive
+from .._data import failure_probability, positive
+from ._checks import whole
 
 _SMALLEST, _LARGEST = 1e-100, 1e100
 _MOST_ROWS = 10**30
@@ -102,11 +103,11 @@ def _solve(
     if m is not None and error is not None:
         if delta is not None:
             raise ValueError("m, error and delta were all given: leave out the one to solve for.")
-        m, error = count("m", m, least_m), positive("error", error)
+        m, error = whole("m", m, least_m), positive("error", error)
         return Solved(error, delta_at(m, error), m)
     allowed = 0.05 if delta is None else failure_probability(delta)
     if m is not None:
-        m = count("m", m, least_m)
+        m = whole("m", m, least_m)
         return Solved(error_at(m, allowed), allowed, m)
     if error is None:
         raise ValueError("m or error must be given: the bound is solved for the other.")

@@ -6,9 +6,10 @@ f_z is the fit, f_λ the fit to infinitely many rows, and f_ρ the regression fu
 import math
 from typing import Literal
 
+from .._data import failure_probability, instance, nonnegative, positive, within
 from ..kernels import Kernel
 from ._capacity import Capacity, kernel_kappa, power_model
-from ._checks import count, failure_probability, instance, nonnegative, positive, within
+from ._checks import whole
 from ._inversion import least_positive, solve_radius
 from ._results import IID, Bound, Rate
 
@@ -26,7 +27,7 @@ def v_star(capacity: Capacity, *, m: int, delta: float = 0.05, closed_form: bool
 
     With `closed_form`, the explicit upper bound on it for a power-law capacity.
     """
-    m, level = count("m", m), -math.log(failure_probability(delta))
+    m, level = whole("m", m), -math.log(failure_probability(delta))
     if closed_form:
         constant, s = power_model(capacity)
         return max(80 * level / m, (80 * constant / m) ** (1 / (1 + s)))
@@ -117,7 +118,7 @@ def iterated_radius_bound(
 
     def best(m: int, delta: float) -> tuple[float, int, float]:
         if steps is not None:
-            return after(count("steps", steps), m, delta)
+            return after(whole("steps", steps), m, delta)
         found, trial = after(1, m, delta), 2
         # The radii converge geometrically, while each further step goes on costing confidence.
         while trial <= found[1] + 3:

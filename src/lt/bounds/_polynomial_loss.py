@@ -7,9 +7,10 @@ import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 from scipy.optimize import linprog
 
+from .._data import within
 from .._typing import Floats
 from ..losses import Loss
-from ._checks import count, within
+from ._checks import whole
 from ._results import IID, Rate
 
 _EXCHANGES = 8
@@ -22,6 +23,9 @@ class Surrogate(NamedTuple):
     error: float
 
 
+Surrogate.__module__ = "lt.bounds"  # a named tuple cannot derive from Public
+
+
 def polynomial_loss_rate(degree: int) -> Rate:
     """Kon's rate ``m^(−1/2)``, with no logarithm, for a loss that is a polynomial of `degree`."""
     return Rate(
@@ -29,7 +33,7 @@ def polynomial_loss_rate(degree: int) -> Rate:
         "the excess over the class",
         assumptions=(
             IID,
-            f"the loss is a polynomial of degree {count('degree', degree)} in f(x) and y",
+            f"the loss is a polynomial of degree {whole('degree', degree)} in f(x) and y",
             "the fit minimises the sample risk over affine functions of bounded slope and offset",
             f"x and y have finite moments of order {2 * degree}",
         ),
@@ -50,7 +54,7 @@ def polynomial_surrogate(loss: Loss, *, degree: int, interval: tuple[float, floa
     """
     if not isinstance(loss, Loss):
         raise ValueError(f"loss must be a Loss, got {loss!r}.")
-    degree = count("degree", degree, 0)
+    degree = whole("degree", degree, 0)
     low = within("interval's start", interval[0], -math.inf, math.inf, "()")
     high = within("interval's end", interval[1], low, math.inf, "()")
     nodes = low + (high - low) * (chebyshev.chebpts2(120 * (degree + 1) + 1) + 1) / 2

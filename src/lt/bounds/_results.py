@@ -4,7 +4,9 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ._checks import count, failure_probability
+from .._data import failure_probability
+from .._state import Public
+from ._checks import whole
 
 IID = "the rows are drawn independently from one distribution"
 
@@ -14,7 +16,7 @@ def _with_assumptions(claim: str, assumptions: tuple[str, ...]) -> str:
 
 
 @dataclass(frozen=True)
-class Bound:
+class Bound(Public):
     """A guarantee with explicit constants. It prints as a sentence, with its assumptions.
 
     Attributes
@@ -78,7 +80,7 @@ class Bound:
 
 
 @dataclass(frozen=True)
-class Rate:
+class Rate(Public):
     """An order of decay, ``(ln m)^log_power · m^(−exponent)``, whose constant is unknown.
 
     It cannot be evaluated, since no value of it would be a guarantee.
@@ -127,7 +129,7 @@ class Rate:
             raise ValueError("This rate is for a fit without a penalty, so it has no schedule.")
         numerator, power = self.lam_confidence
         factor = math.log(numerator / failure_probability(delta)) ** power
-        return factor * count("m", m) ** -self.lam_exponent
+        return factor * whole("m", m) ** -self.lam_exponent
 
     def __str__(self) -> str:
         factors = [

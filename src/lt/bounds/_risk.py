@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data import instance, nonnegative, positive, within
 from .._typing import Floats
 from ..losses import ClassifyingLoss, Exponential, Hinge, Logistic, RegressingLoss, SquareMargin
-from ._checks import instance, nonnegative, positive, within
 from ._inversion import bisect
 from ._results import Bound
 

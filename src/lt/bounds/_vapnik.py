@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from ._checks import count, nonnegative, within
+from .._data import nonnegative, within
+from ._checks import whole
 from ._inversion import solve_radius
 from ._results import IID, Bound, Rate
 
@@ -18,7 +19,7 @@ class _LossClass:
     tau: float
 
     def __post_init__(self) -> None:
-        count("vc_dimension", self.h)
+        whole("vc_dimension", self.h)
         within("moment_order", self.p, 2, math.inf, "()")
         within("moment_ratio", self.tau, 1, math.inf)
 
@@ -31,7 +32,7 @@ class _LossClass:
         )
 
     def solvable_from(self, m: int | None) -> int:
-        if m is not None and count("m", m) < self.h:
+        if m is not None and whole("m", m) < self.h:
             raise ValueError(f"m must be at least vc_dimension={self.h}, got {m}.")
         return int(self.h)
 

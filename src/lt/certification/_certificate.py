@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from .._state import Public
 from .._typing import Indices
 from ..bounds import Bound
 
@@ -12,7 +13,7 @@ CHOSEN_BLIND = (
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Certificate:
+class Certificate(Public):
     """A predictor and the guarantee on it. It prints as a sentence, with its assumptions.
 
     Attributes

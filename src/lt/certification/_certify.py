@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from sklearn.frozen import FrozenEstimator
 
-from ..bounds._checks import failure_probability
+from .._data import failure_probability
 from ..model import Model
 from ._certificate import Certificate
 from ._compression import by_compression

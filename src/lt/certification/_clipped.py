@@ -3,10 +3,12 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import RegressorMixin, clone
 
+from .._data import number
+from .._data.stored import require
 from .._typing import Floats
-from .._validation import number
+from ..estimators.base import BaseStored
 
 
 def checked_range(y_range: Any) -> tuple[float, float]:
@@ -18,7 +20,7 @@ def checked_range(y_range: Any) -> tuple[float, float]:
     return low, number("y_range[1]", high, above=low)
 
 
-class ClippedRegressor(RegressorMixin, BaseEstimator):
+class ClippedRegressor(RegressorMixin, BaseStored):
     """The predictions of `estimator`, clipped to `y_range`. `lt.certify` returns one.
 
     Parameters
@@ -28,6 +30,8 @@ class ClippedRegressor(RegressorMixin, BaseEstimator):
     y_range : tuple of float
         The least and the largest prediction.
     """
+
+    _stored = ("estimator_",)
 
     def __init__(self, estimator: Any, y_range: tuple[float, float]) -> None:
         self.estimator = estimator
@@ -42,6 +46,9 @@ class ClippedRegressor(RegressorMixin, BaseEstimator):
         """The clipped predictions."""
         fitted = getattr(self, "estimator_", self.estimator)
         return np.clip(fitted.predict(X), *checked_range(self.y_range))
+
+    def _check_state(self) -> None:
+        require(hasattr(self.estimator_, "predict"), "estimator_ is no estimator")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

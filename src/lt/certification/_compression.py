@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from .._data import as_targets, number
 from .._typing import Floats
-from .._validation import as_targets, number
 from ..bounds import compression_bound
-from ..estimators.svm_classifiers import SVC
-from ..estimators.svm_regressors import SVR
+from ..estimators.svm.classifiers import SVC
+from ..estimators.svm.regressors import SVR
 from ._certificate import CHOSEN_BLIND, Certificate
 from ._data import Data, Shuffle
 from ._fixing import final_step, fix, require_definite, require_machine, require_two_classes

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
+from .._data import as_generator, require_length
 from .._typing import Indices
-from .._validation import require_length
 
 
 @dataclass(frozen=True)
@@ -70,15 +70,9 @@ class Shuffle:
             raise ValueError(
                 f"holdout_size must be a share in (0, 1) or a number of rows, got {holdout_size!r}."
             )
-        if not isinstance(random_state, np.random.RandomState):
-            try:
-                random_state = np.random.default_rng(random_state)
-            except (TypeError, ValueError):
-                raise ValueError(
-                    "random_state must be None, a non-negative integer or a NumPy generator, "
-                    f"got {random_state!r}."
-                ) from None
-        return cls(random_state.permutation(n_rows), float(holdout_size))
+        legacy = isinstance(random_state, np.random.RandomState)
+        rng = random_state if legacy else as_generator(random_state)
+        return cls(rng.permutation(n_rows), float(holdout_size))
 
     @property
     def n_held(self) -> int:

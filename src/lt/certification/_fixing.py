@@ -13,9 +13,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, get_tags
 
+from .._data import as_rows, dense
 from .._typing import Indices
-from .._validation import as_rows, is_sparse
-from ..estimators._kernels import resolve_gamma
+from ..kernels import reads_gamma
 from ._data import Data, Shuffle
 
 _ANY_MODEL = "method='holdout' serves any model."
@@ -60,7 +60,7 @@ def require_two_classes(data: Data, method: str) -> None:
 
 
 def require_definite(machine: Any, method: str) -> None:
-    if not machine._kernel.positive_semidefinite or np.isnan(machine.convergence_.duality_gap):
+    if not machine.kernel_.positive_semidefinite or np.isnan(machine.convergence_.duality_gap):
         raise ValueError(
             f"method={method!r} needs a positive semidefinite kernel, but this one is "
             f"indefinite; {_ANY_MODEL}"
@@ -72,9 +72,7 @@ def fix(estimator: Any, data: Data, shuffle: Shuffle, *, class_weights: bool) ->
     estimator = clone(estimator)
     machine, heads = final_step(estimator), _with_transformers(estimator)
     settings = machine.get_params(deep=False)
-    kernel = settings["kernel"]
-    reads_gamma = isinstance(kernel, str) and kernel not in ("linear", "cosine", "precomputed")
-    scaled = reads_gamma and _is(settings["gamma"], "scale")
+    scaled = reads_gamma(settings["kernel"]) and _is(settings["gamma"], "scale")
     balanced = class_weights and _is(settings.get("class_weight"), "balanced")
     if not (heads or scaled or balanced):
         return Fixed(estimator, machine, data, 0)
@@ -92,7 +90,7 @@ def fix(estimator: Any, data: Data, shuffle: Shuffle, *, class_weights: bool) ->
         data = _transformed(pipeline, data, aside)
     if scaled:
         rows = as_rows("X", _safe_indexing(data.X, aside))
-        machine.set_params(gamma=resolve_gamma("scale", rows, np.ones(n_aside)))
+        machine.set_params(gamma=machine._gamma_for(rows, np.ones(n_aside), "scale"))
     if balanced:
         labels, counts = np.unique(data.y[aside], return_counts=True)
         weights = (n_aside / (2 * counts)).tolist()
@@ -133,7 +131,7 @@ def _transformed(pipeline: Pipeline, data: Data, aside: Indices) -> Data:
 def _agree(first: Any, second: Any) -> bool:
     """Whether two sets of rows are equal but for rounding; true if they are not numbers."""
     try:
-        a, b = (np.asarray(X.toarray() if is_sparse(X) else X, float) for X in (first, second))
+        a, b = (np.asarray(dense(X), float) for X in (first, second))
     except (TypeError, ValueError):
         return True
     size = np.abs(b[np.isfinite(b)]).max(initial=0)

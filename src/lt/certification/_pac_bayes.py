@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from .._data import dense
 from .._typing import Floats, Indices
-from .._validation import is_sparse
 from ..bounds import normalized_margins, pac_bayes_bound
-from ..estimators.kernel_logistic import KernelLogisticRegression
-from ..estimators.svm_classifiers import SVC, NuSVC
+from ..estimators.ridge.logistic import KernelLogisticRegression
+from ..estimators.svm.classifiers import SVC, NuSVC
 from ._certificate import CHOSEN_BLIND, Certificate
 from ._data import Data, Shuffle
 from ._fixing import fix, require_definite, require_machine, require_two_classes
@@ -36,7 +36,7 @@ def by_pac_bayes(estimator: Any, data: Data, shuffle: Shuffle, delta: float) -> 
     margins = normalized_margins(
         np.where(data.y == machine.classes_[1], values, -values),
         norm=norm,
-        diagonal=machine._kernel.diagonal(data.X),
+        diagonal=machine.kernel_.diagonal(data.X),
         offset=offset if getattr(machine, "fit_intercept", True) else None,
     )
 
@@ -77,8 +77,7 @@ def _centers(machine: Any) -> Indices:
 
 def _inner(machine: Any, at_support: Floats) -> float:
     """⟨f, g⟩ for the machine's f, from the values of g at its centres."""
-    coef = machine.dual_coef_
-    return float((coef.toarray() if is_sparse(coef) else coef)[0] @ at_support)
+    return float(dense(machine.dual_coef_)[0] @ at_support)
 
 
 def _norm(machine: Any, decisions_at_support: Floats) -> float:
@@ -90,7 +89,9 @@ def _prior_cosine(
 ) -> float | None:
     """Between the machine and one fitted on `rows` alone; None if there is no such direction."""
     prior = clone(machine)
-    prior.set_params(**dict.fromkeys(prior.get_params().keys() & {"probability", "verbose"}, False))
+    prior.set_params(
+        **dict.fromkeys(prior.get_params().keys() & {"probability", "verbose", "progress"}, False)
+    )
     try:
         with warnings.catch_warnings(action="ignore"):  # a poor prior only loosens the bound
             data.fit(prior, rows)

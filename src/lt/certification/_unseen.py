@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from .._validation import finite_floats, is_sparse
+from .._data import dense, finite_floats, is_sparse
 from ..bounds import holdout_bound, holdout_loss_bound
 from ..model import Model
 from ._certificate import CHOSEN_BLIND, Certificate
@@ -116,7 +116,5 @@ def _holds_training_rows(fitted: Any, X: Any) -> bool:
     if X.shape[1:] != centers.shape[1:] or not np.all((support >= 0) & (support < X.shape[0])):
         return False
     some = slice(8 * _TELLING_MATCHES)
-    own, given = (
-        rows.toarray() if is_sparse(rows) else rows for rows in (centers[some], X[support[some]])
-    )
+    own, given = dense(centers[some]), dense(X[support[some]])
     return np.array_equal(own, given) and len({row.tobytes() for row in own}) >= _TELLING_MATCHES

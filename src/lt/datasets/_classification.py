@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .._data import integer, positive, within
 from .._typing import Floats
 from ..bounds import Rate, log_cover, separable_rate, tsybakov_rate
-from ..bounds._checks import count, positive, within
 from ..kernels import Laplacian, Linear, Polynomial
 from ..losses import Hinge, Logistic
 from ..schemes.separator import checked_covariance, checked_means, gaussian_separator
-from ._distribution import ClassificationDistribution
+from .distribution import ClassificationDistribution
 
 
 class GaussianClasses(ClassificationDistribution):
@@ -121,7 +121,7 @@ class TsybakovNoise(ClassificationDistribution):
 
     def __init__(self, noise_exponent: float, *, n_features: int = 1) -> None:
         self.noise_exponent = positive("noise_exponent", noise_exponent)
-        self.n_features = count("n_features", n_features)
+        self.n_features = integer("n_features", n_features)
         self.input_radius = math.sqrt(self.n_features)
         self.approximation_exponent = (noise_exponent + 1) / (2 * noise_exponent + 1)
 
@@ -156,7 +156,7 @@ class SeparatedClasses(ClassificationDistribution):
 
     def __init__(self, margin: float, *, n_features: int = 2) -> None:
         self.margin = within("margin", margin, 0, 1, "[)")
-        self.n_features = count("n_features", n_features)
+        self.n_features = integer("n_features", n_features)
         self.input_radius = math.sqrt(self.n_features)
         self.separation_exponent = math.inf if margin else 1.0
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 from scipy.optimize import newton
 
+from .._data import integer, nonnegative, positive
 from .._typing import Floats
 from ..bounds import Rate, Spectrum, capacity_free_rate, least_squares_rate
-from ..bounds._checks import count, nonnegative, positive
 from ..kernels import Laplacian
 from ..losses import Square
-from ._distribution import N_POINTS, Distribution, Predictor
+from .distribution import N_POINTS, Distribution, Predictor
 
 
 class SourceCondition(Distribution):
@@ -43,7 +43,7 @@ class SourceCondition(Distribution):
     def __init__(self, exponent: float, *, noise: float = 0.5, n_terms: int = 256) -> None:
         self.exponent = positive("exponent", exponent)
         self.noise = nonnegative("noise", noise)
-        self.n_terms = count("n_terms", n_terms)
+        self.n_terms = integer("n_terms", n_terms)
         order = np.arange(self.n_terms)
         self._phases = order * math.pi / 2
         # cos(ωx − phase) meets the kernel's boundary conditions when ω = phase + arctan(1/ω).

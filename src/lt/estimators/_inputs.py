@@ -5,20 +5,12 @@ import math
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
+from .._data import is_sparse
+from .._data.rows import refuse_masked
 from .._typing import Rows
-from .._validation import is_sparse, refuse_masked
-from ..kernels import Kernel, Linear, Precomputed
-from ._kernels import is_precomputed
-
-FEATURE_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
-
-
-def forget(estimator: Any, *attributes: str) -> None:
-    """Drops what an earlier fit left, and this one may not set."""
-    for name in attributes:
-        vars(estimator).pop(name, None)
+from ..kernels import Kernel
 
 
 def require_y(estimator: Any, y: Any) -> None:
@@ -27,11 +19,10 @@ def require_y(estimator: Any, y: Any) -> None:
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
 
 
-def training_rows(estimator: Any, X: Any, kernel: Any) -> Rows:
-    """Checked rows to fit on, which need not be numbers for an lt kernel. Notes the features."""
-    forget(estimator, *FEATURE_ATTRIBUTES)
-    if isinstance(kernel, Kernel):
-        rows = kernel._rows("X", X)
+def training_rows(estimator: Any, X: Any, reader: Kernel) -> Rows:
+    """Checked rows, which need not be numbers for a kernel of the user's. Notes the features."""
+    if not isinstance(estimator.kernel, str):
+        rows = reader._rows("X", X)
         if rows.ndim == 2:
             validate_data(estimator, X, skip_check_array=True)
         return rows
@@ -40,7 +31,7 @@ def training_rows(estimator: Any, X: Any, kernel: Any) -> Rows:
     else:
         refuse_masked("X", X)
         X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False)
-    return (Precomputed() if is_precomputed(kernel) else Linear())._rows("X", X)
+    return reader._rows("X", X)
 
 
 def _is_plain_matrix(X: Any) -> bool:
@@ -59,8 +50,6 @@ def _unwrapped(X: Any) -> Any:
 
 def query_rows(estimator: Any, X: Any) -> Rows:
     """Checked rows to predict on, for a fitted estimator."""
-    if not hasattr(estimator, "_kernel"):
-        check_is_fitted(estimator, "_kernel")
     rows = X
     if (width := getattr(estimator, "n_features_in_", None)) is not None:
         rows = _unwrapped(X)
@@ -69,4 +58,4 @@ def query_rows(estimator: Any, X: Any) -> Rows:
             rows = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
         elif hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
             validate_data(estimator, X, skip_check_array=True, reset=False)  # the names alone
-    return estimator._kernel._rows("X", rows)
+    return estimator.kernel_._rows("X", rows)

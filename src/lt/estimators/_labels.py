@@ -9,8 +9,9 @@ from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from .._data import encode_labels, finite_floats
+from .._data.labels import require_several
 from .._typing import Floats, Indices
-from .._validation import finite_floats, require_length
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,7 @@ class Labels:
     @classmethod
     def checked(cls, y: Any, sample_weights: Floats, class_weight: Any) -> "Labels":
         classes, codes = _encode(y, len(sample_weights))
-        if len(classes) == 1:
-            raise ValueError(f"y has one class, {classes.tolist()[0]!r}; a classifier needs two.")
+        require_several(classes)
         if len(classes) > max(1000, len(codes) / 2):
             raise ValueError(
                 f"y has {len(classes):,} classes in {len(codes):,} rows, too many to fit. "
@@ -48,18 +48,12 @@ class Labels:
 
 
 def _encode(y: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
-    # These kinds are labels whatever their values, which saves scikit-learn's slower checks.
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
-        y = column_or_1d(y, warn=True)
-        if y.dtype.kind == "f":
-            finite_floats("y", y)
-        try:
-            check_classification_targets(np.unique(y))
-        except TypeError as error:
-            raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from error
-    require_length("y", y, n_rows)
-    classes = np.unique(y)
-    return classes, np.searchsorted(classes, y)
+    if np.asarray(y).ndim == 2:
+        column_or_1d(y, warn=True)
+    classes, codes = encode_labels("y", y, n_rows)
+    if classes.dtype.kind not in "biuU":  # those are labels whatever their values
+        check_classification_targets(classes)
+    return classes, codes
 
 
 def _class_weights(class_weight: Any, classes: NDArray[Any], totals: Floats) -> Floats:

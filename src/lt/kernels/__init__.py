@@ -1,11 +1,28 @@
 """Kernels. Call one for a Gram block; add, multiply and scale them to make others."""
 
 from ._base import Kernel, Product, Scaled, Sum
-from ._formulas import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
-from ._supplied import Custom, Precomputed
+from ._base import check_kernel as check_kernel
+from ._base import require_definite as require_definite
+from ._formulas import (
+    AdditiveChiSquared,
+    ChiSquared,
+    Cosine,
+    Gaussian,
+    Laplacian,
+    Linear,
+    Polynomial,
+    Sigmoid,
+)
+from ._resolver import reads_gamma as reads_gamma
+from ._resolver import resolve_kernel as resolve_kernel
+from ._supplied import Custom, FractionalPolynomial, Precomputed
 
 __all__ = [
+    "AdditiveChiSquared",
+    "ChiSquared",
+    "Cosine",
     "Custom",
+    "FractionalPolynomial",
     "Gaussian",
     "Kernel",
     "Laplacian",

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from .._ext import core
-from .._gram import Gram, require_finite
+from .._data import as_rows, number
+from .._data.numbers import require_precision
+from .._gram import Gram, combined_gram, require_finite
 from .._resources import thread_count
+from .._state import Public
 from .._typing import Floats, Indices, Rows
-from .._validation import as_rows, number
 
 
-class Kernel(ABC):
+class Kernel(Public, ABC):
     """A function K(x, y) of two rows. For a formula of your own, use `Custom`.
 
     ``a + b``, ``a * b`` and ``2 * a`` are kernels too.
@@ -42,8 +43,7 @@ class Kernel(ABC):
         -------
         ndarray of shape (len(X), len(Y))
         """
-        if np.dtype(dtype) not in (np.float32, np.float64):
-            raise ValueError(f"dtype must be float32 or float64, got {dtype!r}.")
+        require_precision(dtype)
         X = self._rows("X", X)
         others = X if Y is None else self._rows("Y", Y)
         if X.shape[1:] != others.shape[1:]:
@@ -86,6 +86,8 @@ class Kernel(ABC):
 
     # The rest is for lt's own layers.
 
+    _native = True  # whether its values need no block of memory
+
     def _rows(self, name: str, X: Any) -> Rows:
         """Check a user's data."""
         return as_rows(name, X)
@@ -115,6 +117,11 @@ def check_kernel(kernel: Any) -> Kernel:
     return kernel
 
 
+def require_definite(kernel: Kernel, gram: Gram, reason: str) -> None:
+    if not gram.definite:
+        raise ValueError(f"kernel must be positive semidefinite {reason}, but {kernel!r} is not.")
+
+
 def _parts(kernel: Kernel, kind: "type[Sum] | type[Product]") -> tuple[Kernel, ...]:
     return kernel.parts if isinstance(kernel, kind) else (kernel,)
 
@@ -140,9 +147,7 @@ class _Combination(Kernel):
         return X
 
     def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
-        grams = [part._gram(centers, X) for part in self.parts]
-        native = self._combine([gram.native for gram in grams])
-        return Gram(native, all(gram.definite for gram in grams))
+        return combined_gram([part._gram(centers, X) for part in self.parts], self._weights())
 
     def _dimensions(self, n_features: int) -> list[int]:
         """Those of the parts, or none at all unless each has one."""
@@ -150,7 +155,8 @@ class _Combination(Kernel):
         return known if len(known) == len(self.parts) else []
 
     @abstractmethod
-    def _combine(self, grams: list[core.Gram]) -> core.Gram: ...
+    def _weights(self) -> list[float] | None:
+        """Of the parts in a sum; None for a product."""
 
 
 @dataclass(frozen=True)
@@ -165,8 +171,8 @@ class Sum(_Combination):
     def dimension(self, n_features: int) -> int | None:
         return sum(self._dimensions(n_features)) or None
 
-    def _combine(self, grams: list[core.Gram]) -> core.Gram:
-        return core.Gram.sum(grams, [1.0] * len(grams))
+    def _weights(self) -> list[float] | None:
+        return [1.0] * len(self.parts)
 
 
 @dataclass(frozen=True)
@@ -182,8 +188,8 @@ class Product(_Combination):
         sizes = self._dimensions(n_features)
         return math.prod(sizes) if sizes else None
 
-    def _combine(self, grams: list[core.Gram]) -> core.Gram:
-        return core.Gram.product(grams)
+    def _weights(self) -> list[float] | None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -203,5 +209,5 @@ class Scaled(_Combination):
     def dimension(self, n_features: int) -> int | None:
         return self.kernel.dimension(n_features)
 
-    def _combine(self, grams: list[core.Gram]) -> core.Gram:
-        return core.Gram.sum(grams, [self.factor])
+    def _weights(self) -> list[float] | None:
+        return [self.factor]

@@ -3,11 +3,14 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
+
+from .._data import integer, is_sparse, number
 from .._ext import core
-from .._gram import Gram, native_rows
+from .._gram import Gram, native_gram
 from .._typing import Rows
-from .._validation import integer, number
 from ._base import Kernel
 
 
@@ -16,9 +19,8 @@ class _Native(Kernel):
     def _formula(self) -> core.Formula: ...
 
     def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
-        left = native_rows(centers)
-        right = left if X is None or X is centers else native_rows(X)
-        return Gram(core.Gram.from_rows(self._formula(), left, right), self.positive_semidefinite)
+        others = centers if X is None else X
+        return native_gram(self._formula(), centers, others, self.positive_semidefinite)
 
     def _radius(self, radius: float | None) -> float:
         if radius is None:
@@ -37,7 +39,7 @@ class Linear(_Native):
         return n_features
 
     def _formula(self) -> core.Formula:
-        return core.Formula.linear()
+        return core.Formula("linear", [])
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ class Polynomial(_Native):
         return math.comb(n_features + self.degree - (self.coef0 == 0), self.degree)
 
     def _formula(self) -> core.Formula:
-        return core.Formula.polynomial(self.degree, self.gamma, self.coef0)
+        return core.Formula("polynomial", [self.degree, self.gamma, self.coef0])
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Gaussian(_Native):
     @classmethod
     def from_gamma(cls, gamma: float) -> "Gaussian":
         """The kernel ``exp(−gamma · ‖x − y‖²)``."""
-        return cls(number("gamma", gamma, least=0) ** -0.5 if gamma else math.inf)
+        return cls(float(gamma) ** -0.5 if number("gamma", gamma, least=0) else math.inf)
 
     @property
     def gamma(self) -> float:
@@ -110,7 +112,7 @@ class Gaussian(_Native):
         return 1.0
 
     def _formula(self) -> core.Formula:
-        return core.Formula.gaussian(self.gamma)
+        return core.Formula("gaussian", [self.gamma])
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ class Laplacian(_Native):
         return 1.0
 
     def _formula(self) -> core.Formula:
-        return core.Formula.laplacian(self.gamma)
+        return core.Formula("laplacian", [self.gamma])
 
 
 @dataclass(frozen=True)
@@ -159,4 +161,70 @@ class Sigmoid(_Native):
         return False
 
     def _formula(self) -> core.Formula:
-        return core.Formula.sigmoid(self.gamma, self.coef0)
+        return core.Formula("sigmoid", [self.gamma, self.coef0])
+
+
+@dataclass(frozen=True)
+class Cosine(Kernel):
+    """``x·y / (‖x‖·‖y‖)``, which is 0 for a row of zeros."""
+
+    def kappa(self, radius: float | None = None) -> float:
+        return 1.0
+
+    def dimension(self, n_features: int) -> int | None:
+        return n_features
+
+    def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
+        return Linear()._gram(_unit_rows(centers), None if X is None else _unit_rows(X))
+
+
+def _unit_rows(X: Rows) -> Rows:
+    lengths = np.sqrt(Linear()._diagonal(X))
+    lengths[lengths == 0] = 1
+    if not is_sparse(X):
+        return X / lengths[:, None]
+    return type(X)((X.data / lengths.repeat(np.diff(X.indptr)), X.indices, X.indptr), X.shape)
+
+
+class _OnHistograms(_Native):
+    def _rows(self, name: str, X: Any) -> Rows:
+        rows = super()._rows(name, X)
+        if (least := rows.min()) < 0:
+            raise ValueError(
+                f"{name} contains negative values, such as {least:g}, but a chi-squared kernel is "
+                "for counts and histograms."
+            )
+        return rows
+
+
+@dataclass(frozen=True)
+class ChiSquared(_OnHistograms):
+    """``exp(−gamma · Σ (x − y)² / (x + y))``, for rows with no negative entry.
+
+    Parameters
+    ----------
+    gamma : float, default 1
+    """
+
+    gamma: float = 1.0
+
+    def __post_init__(self) -> None:
+        vars(self)["gamma"] = number("gamma", self.gamma, least=0)
+
+    def kappa(self, radius: float | None = None) -> float:
+        return 1.0
+
+    def _formula(self) -> core.Formula:
+        return core.Formula("chi2", [self.gamma])
+
+
+@dataclass(frozen=True)
+class AdditiveChiSquared(_OnHistograms):
+    """``−Σ (x − y)² / (x + y)``, for rows with no negative entry. It is indefinite."""
+
+    @property
+    def positive_semidefinite(self) -> bool:
+        return False
+
+    def _formula(self) -> core.Formula:
+        return core.Formula("additive_chi2", [])

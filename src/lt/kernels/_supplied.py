@@ -1,61 +1,20 @@
-"""Kernels whose values the user supplies, as a matrix or through a function."""
+"""Kernels whose values come from Python, as a matrix or through a function."""
 
-import warnings
+from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .._ext import core
-from .._gram import Gram
+from .._data import as_rows, dense, finite_floats, is_sparse, number
+from .._gram import Gram, callable_gram, stored_gram
 from .._typing import Floats, Indices, Rows
-from .._validation import as_rows, finite_floats, is_sparse
 from ._base import Kernel
+from ._formulas import Linear
 
-_TILE = 256
 # A function is asked for a matrix up to this size in one call, and for larger ones in blocks.
 _WHOLE_ENTRIES = 2**22
-
-
-def _require_symmetric(K: Floats) -> None:
-    # Wide enough for a matrix that was computed in float32.
-    allowed = 1e-5 * max(np.abs(np.diagonal(K)).max(), np.abs(K[0]).max())
-    for i in range(0, len(K), _TILE):
-        for j in range(0, i + 1, _TILE):
-            below, above = K[i : i + _TILE, j : j + _TILE], K[j : j + _TILE, i : i + _TILE]
-            if (difference := np.abs(below - above.T).max()) > allowed:
-                raise ValueError(
-                    f"The kernel matrix is not symmetric: K[i, j] and K[j, i] differ by "
-                    f"{difference:.3g}."
-                )
-
-
-def _probe(diagonal: Floats) -> Indices:
-    """Rows spread over the data, with the one that has the least K(x, x)."""
-    spread = np.linspace(0, len(diagonal) - 1, min(len(diagonal), _TILE)).astype(np.int64)
-    return np.union1d(spread, [diagonal.argmin()])
-
-
-def _seems_definite(K: Floats) -> bool:
-    """Whether a sample of a kernel matrix is positive semidefinite; warns if not."""
-    try:
-        np.linalg.cholesky(K + np.eye(len(K)) * (1e-4 * np.abs(K).max() or 1))
-    except np.linalg.LinAlgError:
-        warnings.warn(
-            "The kernel matrix is indefinite (not positive semidefinite), so the fit may not be "
-            "the optimum and has no duality gap. Is it a matrix of distances, not similarities?",
-            UserWarning,
-            stacklevel=2,
-        )
-        return False
-    return True
-
-
-def _training_gram(K: Floats) -> Gram:
-    _require_symmetric(K)
-    rows = _probe(np.diagonal(K))
-    return Gram(core.Gram.from_matrix(K), _seems_definite(K[np.ix_(rows, rows)]))
 
 
 @dataclass(frozen=True)
@@ -65,7 +24,9 @@ class Precomputed(Kernel):
     The centres of a model are then indices of training rows.
     """
 
-    def __call__(self, X: Any, Y: Any = None, **options: Any) -> Floats:
+    _native = False
+
+    def __call__(self, X: Any, Y: Any = None, *, dtype: Any = None, n_jobs: Any = None) -> Floats:
         raise ValueError("Precomputed has no formula to evaluate: its input is the Gram block.")
 
     def _rows(self, name: str, X: Any) -> Rows:
@@ -81,8 +42,9 @@ class Precomputed(Kernel):
 
     def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
         if X is None:
-            return _training_gram(_square(centers))
-        return Gram(core.Gram.from_matrix(X[:, centers].T))
+            return stored_gram(_square(centers), training=True)
+        whole = len(centers) == X.shape[1] and np.array_equal(centers, np.arange(len(centers)))
+        return stored_gram((X if whole else X[:, centers]).T, training=False)
 
     def _diagonal(self, X: Rows) -> Floats:
         return np.diagonal(_square(X)).copy()
@@ -94,8 +56,59 @@ def _square(K: Floats) -> Floats:
     return K
 
 
+class _InBlocks(Kernel):
+    """A kernel that is computed in Python, a block at a time."""
+
+    _native = False
+
+    @abstractmethod
+    def _block(self, X: Rows, Y: Rows) -> Floats: ...
+
+    def _diagonal(self, X: Rows) -> Floats:
+        tiles = (X[first : first + 64] for first in range(0, X.shape[0], 64))
+        return np.concatenate([np.diagonal(self._block(tile, tile)) for tile in tiles])
+
+    def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
+        others = centers if X is None else X
+        if X is None and centers.shape[0] ** 2 <= _WHOLE_ENTRIES:
+            return stored_gram(self._block(centers, centers), training=True)
+        return callable_gram(
+            lambda rows, columns: self._block(centers[rows], others[columns]),
+            (centers.shape[0], others.shape[0]),
+            self._diagonal(centers) if X is None else None,
+        )
+
+
 @dataclass(frozen=True)
-class Custom(Kernel):
+class FractionalPolynomial(_InBlocks):
+    """``(gamma · x·y + coef0) ** degree`` for a real degree, where the base is not negative.
+
+    It is computed outside the native engine, and is taken to be definite unless a sample of its
+    values shows otherwise.
+    """
+
+    degree: float
+    gamma: float = 1.0
+    coef0: float = 1.0
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            degree=number("degree", self.degree, least=0),
+            gamma=number("gamma", self.gamma, least=0),
+            coef0=number("coef0", self.coef0),
+        )
+
+    def _block(self, X: Rows, Y: Rows) -> Floats:
+        base = self.gamma * Linear()(X, Y) + self.coef0
+        if base.min() < 0:
+            raise ValueError(
+                f"degree={self.degree} is a fraction, but gamma · x·y + coef0 is negative."
+            )
+        return finite_floats("The kernel's result", base**self.degree)
+
+
+@dataclass(frozen=True)
+class Custom(_InBlocks):
     """A kernel of your own.
 
     Parameters
@@ -125,28 +138,7 @@ class Custom(Kernel):
 
     def _block(self, X: Rows, Y: Rows) -> Floats:
         block = self.function(X, Y)
-        block = finite_floats("The kernel's result", block.toarray() if is_sparse(block) else block)
+        block = finite_floats("The kernel's result", dense(block))
         if block.shape != (expected := (X.shape[0], Y.shape[0])):
             raise ValueError(f"The kernel must return shape {expected}, not {block.shape}.")
         return block
-
-    def _diagonal(self, X: Rows) -> Floats:
-        tiles = (X[first : first + 64] for first in range(0, X.shape[0], 64))
-        return np.concatenate([np.diagonal(self._block(tile, tile)) for tile in tiles])
-
-    def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
-        others = centers if X is None else X
-        shape = centers.shape[0], others.shape[0]
-        if X is None and shape[0] ** 2 <= _WHOLE_ENTRIES:
-            return _training_gram(self._block(centers, centers))
-
-        def block(rows: Indices, columns: Indices) -> Floats:
-            return self._block(centers[rows], others[columns])
-
-        if X is not None:
-            return Gram(core.Gram.from_function(block, *shape, []))
-        diagonal = self._diagonal(centers)
-        sample = block(_probe(diagonal), _probe(diagonal))
-        _require_symmetric(sample)
-        native = core.Gram.from_function(block, *shape, diagonal.tolist())
-        return Gram(native, _seems_definite(sample))

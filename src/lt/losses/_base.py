@@ -1,13 +1,13 @@
 """The two kinds of loss, and all that follows numerically from a value and a derivative."""
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from numbers import Real
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data import number
+from .._state import Public
 from .._typing import Floats
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -18,13 +18,6 @@ _HALVINGS = 80
 def floats(values: ArrayLike) -> Floats:
     """View as float64, copying only if need be."""
     return np.asarray(values, dtype=np.float64)
-
-
-def at_least(name: str, value: float, least: float) -> float:
-    """Return a finite real parameter as a float, or say what is wrong with it."""
-    if not isinstance(value, Real) or not least <= value < math.inf:
-        raise ValueError(f"{name} must be a finite number of at least {least}, got {value!r}.")
-    return float(value)
 
 
 def _crossing(slope: Callable[[Floats], Floats], start: Floats, *, strict: bool = False) -> Floats:
@@ -50,7 +43,7 @@ def _crossing(slope: Callable[[Floats], Floats], start: Floats, *, strict: bool 
     return np.where(open_above, np.inf, np.where(open_below, -np.inf, upper))
 
 
-class Loss(ABC):
+class Loss(Public, ABC):
     """A convex loss in one variable t. Subclass `ClassifyingLoss` or `RegressingLoss`.
 
     Every method works elementwise on arrays.
@@ -99,7 +92,7 @@ class Loss(ABC):
 
     def lipschitz(self, bound: float) -> float:
         """A Lipschitz constant on ``|t| ≤ bound``: by convexity, the steeper end's slope."""
-        bound = at_least("bound", bound, 0)
+        bound = number("bound", bound, least=0)
         return float(np.max(np.abs(self.derivative(floats([-bound, bound])))))
 
     def variancing(self, bound: float) -> tuple[float, float] | None:
@@ -193,7 +186,7 @@ class RegressingLoss(Loss):
 
     def variancing(self, bound: float) -> tuple[float, float] | None:
         # Both losses lie in [0, ψ(bound)], and so does their distance.
-        return 0.0, float(self.value(floats(at_least("bound", bound, 0)))) ** 2
+        return 0.0, float(self.value(floats(number("bound", bound, least=0)))) ** 2
 
     def minimizer(self, values: ArrayLike, weights: ArrayLike | None = None) -> float:
         """The midpoint of `minimizer_interval`."""

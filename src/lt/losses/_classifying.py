@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data import number
 from .._typing import Floats
-from ._base import ClassifyingLoss, at_least, floats
+from ._base import ClassifyingLoss, floats
 
 
 def _x_log_x(x: Floats) -> Floats:
@@ -33,7 +34,7 @@ class Hinge(ClassifyingLoss):
     least_zero = 1.0
 
     def __post_init__(self) -> None:
-        q = at_least("q", self.q, 1)
+        q = number("q", self.q, least=1)
         exponent = 0.0 if q == 1 else min(1.0, 2 / q)
         # Written past the frozen __setattr__: all of these follow from q.
         vars(self).update(q=q, smooth=q > 1, growth=q, variancing_exponent=exponent)
@@ -55,7 +56,7 @@ class Hinge(ClassifyingLoss):
             return np.where(s <= 0, s + (q - 1) * (np.abs(s) / q) ** (q / (q - 1)), np.inf)
 
     def variancing(self, bound: float) -> tuple[float, float] | None:
-        bound = at_least("bound", bound, 0)
+        bound = number("bound", bound, least=0)
         return (0.0, (1 + max(bound, 1.0)) ** 2) if self.q == 1 else None
 
     def _minimizer(self, likely: Floats, unlikely: Floats) -> Floats:
@@ -94,7 +95,7 @@ class SquareMargin(ClassifyingLoss):
         return s + s**2 / 4
 
     def variancing(self, bound: float) -> tuple[float, float]:
-        return 1.0, 4 + 4 * at_least("bound", bound, 0) ** 2 / 3
+        return 1.0, 4 + 4 * number("bound", bound, least=0) ** 2 / 3
 
     def _minimizer(self, likely: Floats, unlikely: Floats) -> Floats:
         return likely - unlikely

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data import number
 from .._typing import Floats
-from ._base import RegressingLoss, at_least, floats
+from ._base import RegressingLoss, floats
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Square(RegressingLoss):
         return 2.0
 
     def variancing(self, bound: float) -> tuple[float, float]:
-        return 1.0, 4 * at_least("bound", bound, 0) ** 2
+        return 1.0, 4 * number("bound", bound, least=0) ** 2
 
     def _minimizer_interval(self, values: Floats, masses: Floats) -> tuple[float, float]:
         mean = float(masses @ values)
@@ -54,7 +55,7 @@ class EpsilonInsensitive(RegressingLoss):
     smooth = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "epsilon", at_least("epsilon", self.epsilon, 0))
+        object.__setattr__(self, "epsilon", number("epsilon", self.epsilon, least=0))
 
     @property
     def largest_zero(self) -> float:
@@ -75,5 +76,5 @@ class EpsilonInsensitive(RegressingLoss):
         return np.where(size <= 1, self.epsilon * size, np.inf)
 
     def lipschitz(self, bound: float) -> float:
-        at_least("bound", bound, 0)
+        number("bound", bound, least=0)
         return 1.0

@@ -1,7 +1,7 @@
 """Saves Models and estimators as arrays with a JSON header. docs/file-format.md is the contract.
 
-Any change to what a saved class keeps needs a higher VERSION, a step on loading that rewrites
-older descriptions, and fixtures of the new version beside the old ones.
+Any change to what a saved class keeps needs a higher `_state.VERSION`, a step in `_migration`, and
+fixtures of the new version beside the old ones.
 """
 
 from ._archive import load, save

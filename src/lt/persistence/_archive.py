@@ -17,13 +17,12 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from .. import __version__
+from .._data.stored import require
+from .._state import VERSION
 from ..model import Model
 from ._classes import kind_of
 from ._describing import Describer
 from ._rebuilding import rebuild
-from ._shapes import require
-
-VERSION = 1
 
 File = str | os.PathLike[str] | IO[bytes]
 
@@ -55,7 +54,7 @@ def save(model: Any, file: File) -> None:
     describer = Describer()
     content = describer.describe(model, name)
     with _faults_as(f"This {name} is inconsistent, and could not be loaded again"):
-        rebuild(content, lambda member, *_: describer.arrays[member])
+        rebuild(content, lambda member, *_: describer.arrays[member], VERSION)
     header = {"format": "lt", "version": VERSION, "written_by": __version__, "content": content}
     text = json.dumps(header, allow_nan=False).encode("ascii")
     members: dict[str, Any] = {"header": np.frombuffer(text, np.uint8), **describer.arrays}
@@ -94,7 +93,7 @@ def load(file: File) -> Any:
                 f"{__version__} reads versions up to {VERSION}. Upgrade lt to load it."
             )
         with _faults_as(f"{label} is damaged or inconsistent"):
-            model = rebuild(header["content"], cache(partial(_read, archive)))
+            model = rebuild(header["content"], cache(partial(_read, archive)), version)
             require(_is_model(model) or kind_of(model) == "estimator", "it holds no model")
     return model
 

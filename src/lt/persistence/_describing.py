@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import is_sparse
+from .._data import is_sparse
 from ..kernels import Kernel
 from ..losses import Loss
 from ._classes import kind_of
-from ._estimators import saved_state
 from ._settings import random_state_of, splitter_arguments
 
 
@@ -60,7 +59,7 @@ class Describer:
         return {
             **head,
             "parameters": self._named(value.get_params(deep=False), where),
-            "state": self._named(saved_state(value), where),
+            "state": self._named(value._file_state(), where),
         }
 
     def _named(self, values: dict[str, Any], where: str) -> dict[str, Any]:

@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._data.stored import require
 from ._classes import find_class
-from ._estimators import restore_state
+from ._records import check_record
 from ._settings import rebuild_generator
-from ._shapes import check_record, require
 
 ArrayReader = Callable[[str, np.dtype[Any], tuple[int, ...]], NDArray[Any]]
 
 
-def rebuild(description: Any, read: ArrayReader) -> Any:
+def rebuild(description: Any, read: ArrayReader, version: int) -> Any:
     """`read` gives the array of a name, which must have this dtype and shape."""
 
     def inner(part: Any) -> Any:
-        return rebuild(part, read)
+        return rebuild(part, read, version)
 
     def named(parts: dict[str, Any]) -> dict[str, Any]:
         return {name: inner(part) for name, part in parts.items()}
@@ -29,7 +29,7 @@ def rebuild(description: Any, read: ArrayReader) -> Any:
         case list():
             return [inner(item) for item in description]
         case {"type": "float", "value": "nan" | "inf" | "-inf" as value}:
-            return float(value)
+            return np.nan if value == "nan" else float(value)  # so that get_params() compare equal
         case {"type": "tuple", "items": list(items)}:
             return tuple(inner(items))
         case {"type": "dict", "items": list(pairs)}:
@@ -54,7 +54,7 @@ def rebuild(description: Any, read: ArrayReader) -> Any:
         case {"type": "estimator", "class": str(name), "parameters": dict(), "state": dict(state)}:
             # Parameters that a later release adds take their defaults.
             estimator = find_class("estimator", name)(**named(description["parameters"]))
-            restore_state(estimator, named(state))
+            estimator._restore_from_file(named(state), version)
             return estimator
     raise ValueError(f"its header has the unknown entry {str(description)[:80]}")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._shapes import require
+from .._data.stored import require
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "SFC64")
 

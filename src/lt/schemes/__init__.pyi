@@ -4,6 +4,7 @@ from .chosen_degree import polynomial_svm as polynomial_svm
 from .confusion import ConfusionSummary as ConfusionSummary
 from .confusion import confusion_summary as confusion_summary
 from .covariances import CovarianceTest as CovarianceTest
+from .covariances import SingularCovarianceError as SingularCovarianceError
 from .covariances import covariance_difference_test as covariance_difference_test
 from .gradient import LearnedGradient as LearnedGradient
 from .gradient import learn_gradient as learn_gradient
@@ -11,6 +12,8 @@ from .linear_programming import lp_svm as lp_svm
 from .max_entropy import max_entropy_discrimination as max_entropy_discrimination
 from .max_margin import hard_margin as hard_margin
 from .multi_kernel import multi_kernel_fit as multi_kernel_fit
+from .nu import Ball as Ball
+from .nu import MarginModel as MarginModel
 from .nu import nu_svm as nu_svm
 from .nu import one_class_svm as one_class_svm
 from .online import online_fit as online_fit

@@ -6,28 +6,21 @@ So this is a search for lam, in which every fit also bounds the constrained mini
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from scipy.optimize import brentq
 
-from .._validation import number
-from ..kernels import Kernel
+from .._data import number
+from .._problems.regularized import fit_sample
+from .._problems.repeated import mean_loss, training_values, warn_unconverged
+from .._problems.sample import Sample, check_loss
+from .._problems.unpenalized import erm_sample
+from ..kernels import Kernel, require_definite
 from ..losses import ClassifyingLoss, Loss
 from ..model import Convergence, Model
 from ..solvers.control import Control, Report
-from ..solvers.definiteness import require_definite
 from ..solvers.dual import DEFAULT_TOL, EXACT_ROWS
-from ._repeated import (
-    QuietControl,
-    checked_control,
-    mean_loss,
-    training_values,
-    warn_unconverged,
-)
-from ._sample import Sample, check_loss
-from .regularized import fit_sample
-from .unpenalized import erm_sample
 
 _DECADE = math.log(10)
 _MOST_DECADES = 40
@@ -44,7 +37,13 @@ def erm_over_ball(
     offset: bool = True,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Minimise the mean loss subject to ``‖f‖ ≤ radius``.
 
@@ -56,10 +55,10 @@ def erm_over_ball(
         Positive.
     offset : bool, default True
         Whether to fit a b, which the radius does not limit. Bounds for a ball assume none.
-    **options
-        `tol`, `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`.
-        `max_iter` limits each fit of the search. `tol` (default 1e-3) also bounds how far the
-        last one's norm is from the radius or, inside the ball, the duality gap, both relatively.
+    tol, max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`. `max_iter` limits each fit of the search. `tol` (default 1e-3) also bounds
+        how far the last one's norm is from the radius or, inside the ball, the duality gap, both
+        relatively.
 
     Returns
     -------
@@ -78,7 +77,7 @@ def erm_over_ball(
     """
     classify = isinstance(check_loss(loss), ClassifyingLoss)
     radius = number("radius", radius, above=0)
-    control = checked_control("erm_over_ball", options)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=classify)
     require_definite(kernel, sample.gram, "for its space to have balls")
     sample.guess(warm_start)  # refuses a bad one
@@ -106,7 +105,7 @@ class _Search:
         report: Report,
     ) -> None:
         self.sample, self.loss, self.radius, self.offset = sample, loss, radius, offset
-        self.control, self.report = QuietControl.like(control), report
+        self.control, self.report = control.quiet(), report
         self.tol = control.tol or DEFAULT_TOL
         # Small problems are solved exactly, and so their lam can be found exactly too.
         self.aim = min(self.tol, 1e-9) if len(sample.y) <= EXACT_ROWS else self.tol

@@ -7,22 +7,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._validation import integer, number
-from ..bounds._checks import within
+from .._data import integer, number, within
+from .._problems.regularized import fit_sample
+from .._problems.sample import Sample
+from .._state import Public
 from ..kernels import Linear, Polynomial
 from ..losses import ClassifyingLoss, Hinge
 from ..model import Model
 from ..solvers.control import Control
-from ._sample import Sample
 from .covariances import CovarianceTest, SingularCovarianceError, covariance_difference_test
 from .polynomial import choose_degree
-from .regularized import fit_sample
 
 _HINGE = Hinge()
 
 
 @dataclass(frozen=True, eq=False)
-class PolynomialSVM:
+class PolynomialSVM(Public):
     """A fitted classifier and why it has its degree. It prints as that reason.
 
     Attributes
@@ -103,7 +103,7 @@ def polynomial_svm(
         kind = "a Hinge for the structural rule" if rule == "structural" else "a classifying loss"
         raise ValueError(f"loss must be {kind}, got {loss!r}.")
     lam, delta = number("lam", lam, above=0), within("delta", delta, 0, 1, "()")
-    control = Control.checked(tol=tol, max_iter=max_iter, max_time=max_time, n_jobs=n_jobs)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, Linear(), classify=True)
     size, width = sample.X.shape
 

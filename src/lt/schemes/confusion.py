@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import integer
+from .._data import encode_labels, integer
+from .._state import Public
 
 
 @dataclass(frozen=True, kw_only=True)
-class ConfusionSummary:
+class ConfusionSummary(Public):
     """Counts of right and wrong predictions. ``a + b`` pools two, and printing gives the table.
 
     Attributes
@@ -120,13 +121,7 @@ def confusion_summary(y_true: Any, y_pred: Any, *, positive: Any = None) -> Conf
 
 
 def _labels(name: str, values: Any) -> tuple[NDArray[Any], set[Any]]:
-    labels = np.asarray(values)
-    if labels.ndim == 0 or labels.size == 0 or labels.shape[1:] not in [(), (1,)]:
-        raise ValueError(f"{name} must hold one label a row, but its shape is {labels.shape}.")
-    try:
-        distinct = set(np.unique(labels).tolist())
-    except TypeError as error:
-        raise ValueError(f"{name} has missing labels, or labels of mixed types: {error}") from error
-    if any(label is None or label != label for label in distinct):
-        raise ValueError(f"{name} has missing labels (NaN or None).")
-    return labels.ravel(), distinct
+    classes, codes = encode_labels(name, values)
+    if not len(codes):
+        raise ValueError(f"{name} must hold one label a row, but it is empty.")
+    return classes[codes], set(classes.tolist())

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
+from .._data import as_generator, as_rows, as_two_classes, dense, integer
 from .._resources import require_memory
+from .._state import Public
 from .._typing import Floats
-from .._validation import as_rows, as_two_classes, integer, is_sparse
-from ._seeds import as_generator
 
 
 class SingularCovarianceError(ValueError):
@@ -17,7 +17,7 @@ class SingularCovarianceError(ValueError):
 
 
 @dataclass(frozen=True)
-class CovarianceTest:
+class CovarianceTest(Public):
     """The evidence that two classes differ in covariance.
 
     Attributes
@@ -114,7 +114,7 @@ def _centred(rows: Any, label: Any) -> Floats:
             f"least {width + 1}."
         )
     require_memory(32 * size * width, f"The covariance of class {label!r}", "Use fewer rows.")
-    rows = rows.toarray() if is_sparse(rows) else rows
+    rows = dense(rows)
     singular = f"The covariance of class {label!r} is singular"
     if len(constant := np.flatnonzero(np.ptp(rows, axis=0) == 0)):
         raise SingularCovarianceError(f"{singular}: feature {constant[0]} is constant in it.")

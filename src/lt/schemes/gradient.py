@@ -14,20 +14,20 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 from scipy.spatial.distance import pdist, squareform
 
+from .._data import dense, number
+from .._problems.sample import Sample
 from .._resources import require_memory, safe_symmetric_products
+from .._state import Public
 from .._typing import Floats, Indices
-from .._validation import is_sparse, number
-from ..kernels import Kernel, Precomputed
+from ..kernels import Kernel, Precomputed, require_definite
 from ..model import Convergence, Model
 from ..solvers.conjugate_gradients import conjugate_gradients
 from ..solvers.control import Control
-from ..solvers.definiteness import require_definite
-from ._greedy_basis import GreedyBasis
-from ._sample import Sample
+from ..solvers.low_rank import GreedyBasis
 
 
 @dataclass(frozen=True, eq=False)
-class LearnedGradient:
+class LearnedGradient(Public):
     """An estimate g of the gradient of E[y | x], and what it says about the features.
 
     Attributes
@@ -116,12 +116,10 @@ def learn_gradient(
     lam = number("lam", lam, above=0)
     if bandwidth is not None:
         bandwidth = number("bandwidth", bandwidth, above=1e-150, inf=True)
-    control = Control.checked(
-        tol=tol, max_iter=max_iter, max_time=max_time, n_jobs=n_jobs, progress=progress
-    )
+    control = Control.of(locals())
     sample = _checked_sample(X, y, kernel, sample_weight)
     basis = GreedyBasis.of(sample.gram.block(threads=control.threads), tol=1e-14)
-    points = sample.X.toarray() if is_sparse(sample.X) else sample.X
+    points = dense(sample.X)
     points = points - points.mean(axis=0)
     # Every coefficient is a combination of differences, so their span is all that matters.
     axes = None
@@ -262,7 +260,7 @@ def _solve(
             patience=max(control.max_iter or 0, 5000),
             report=report,
         )
-    control.warn_unless_converged(solution.status, solution.violation, resumes=False)
+    control.warn_unless_converged(solution.status, solution.violation)
     objective = at_zero - float(np.vdot(solution.vectors, targets + solution.residuals))
     convergence = Convergence(
         objective=objective,

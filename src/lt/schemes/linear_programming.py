@@ -7,19 +7,20 @@ the next. The Gram matrix is never stored.
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
+from .._data import number
+from .._problems.highs import maximize
+from .._problems.repeated import mean_loss, training_values, warn_unconverged
+from .._problems.sample import Sample
 from .._typing import Floats, Indices
-from .._validation import number
 from ..kernels import Kernel
 from ..losses import Hinge
-from ..model import Convergence, Model
+from ..model import Model
 from ..solvers.control import Control
-from ._highs import maximize
-from ._repeated import checked_control, mean_loss, training_values, warn_unconverged
-from ._sample import Sample
+from ..solvers.solution import Solution
 
 _DEFAULT_TOL = 1e-6
 _BATCH = 24
@@ -44,7 +45,13 @@ def lp_svm(
     offset: bool = True,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Minimise ``mean hinge + lam · Σα`` over ``f = Σ α_j y_j K(x_j, ·)`` with ``α ≥ 0``.
 
@@ -57,9 +64,10 @@ def lp_svm(
         As in `lt.fit`; y holds any two labels.
     lam : float
         Positive; the larger, the fewer centres.
-    **options
-        `max_iter` (steps of HiGHS), `max_time`, `n_jobs` and `progress`, as in `lt.fit`, and
-        `tol` (default 1e-6), which bounds the duality gap as a share of the objective.
+    tol : float, default 1e-6
+        Bounds the duality gap as a share of the objective.
+    max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`, with steps of HiGHS. No kernel values are cached.
 
     Returns
     -------
@@ -74,7 +82,7 @@ def lp_svm(
     (array([1.]), 0.25)
     """
     lam = number("lam", lam, above=0)
-    control = checked_control("lp_svm", options)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
     guess = sample.guess(warm_start)
     centers = np.empty(0, np.int64) if guess is None else np.flatnonzero(guess)
@@ -88,14 +96,11 @@ def lp_svm(
     converged = gap <= (control.tol or _DEFAULT_TOL) * objective
     if not converged:
         warn_unconverged("lp_svm", found.status, gap)
-    return sample.model(
-        coef,
-        found.offset,
-        norm=math.sqrt(max(float(coef @ values), 0.0)),
-        loss=Hinge(),
-        lam=lam,
-        convergence=Convergence(objective, gap, gap / objective, converged, found.steps),
+    status = "converged" if converged else "stalled"
+    solution = Solution(
+        coef, values, [found.offset], objective, gap, gap / objective, found.steps, status
     )
+    return sample.model([solution], loss=Hinge(), lam=lam, convex=True)
 
 
 def _generate_columns(

@@ -8,22 +8,21 @@ Each Newton step replaces the barrier by a parabola, which leaves a problem for 
 """
 
 import dataclasses
-import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from scipy.optimize import brentq
 
+from .._data import number
+from .._problems.repeated import training_values
+from .._problems.sample import Sample
 from .._typing import Floats
-from .._validation import number
-from ..kernels import Kernel
-from ..model import Convergence, Model
+from ..kernels import Kernel, require_definite
+from ..model import Model
 from ..solvers.control import Control
-from ..solvers.definiteness import require_definite
 from ..solvers.dual import DEFAULT_TOL, EXACT_ROWS, DualProblem, nearest_feasible, solve_duals
-from ._repeated import checked_control, training_values
-from ._sample import Sample
+from ..solvers.solution import Solution
 
 _MOST_STEPS = 100
 
@@ -37,7 +36,13 @@ def max_entropy_discrimination(
     offset: bool = True,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Find the law of classifiers nearest to a prior that classifies every row on average.
 
@@ -54,8 +59,8 @@ def max_entropy_discrimination(
         margin below 1, and as it grows the fit approaches the SVM with scikit-learn's C = c.
     sample_weight : array-like of shape (n_rows,), optional
         How many times each row counts.
-    **options
-        `tol`, `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`.
+    tol, max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`.
 
     Returns
     -------
@@ -71,7 +76,7 @@ def max_entropy_discrimination(
     array([0.5])
     """
     c = number("c", c, above=1)
-    control = checked_control("max_entropy_discrimination", options)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
     require_definite(kernel, sample.gram, "to be the covariance of a prior")
     dual = _Dual(sample, c, bool(offset), np.zeros_like(sample.y), np.zeros_like(sample.y))
@@ -80,17 +85,12 @@ def max_entropy_discrimination(
     status = dual.solve(control)
     violation = dual.violation()
     control.warn_unless_converged(status, violation)
-    squared_norm = max(float(dual.coef @ dual.values), 0.0)
     divergence, gap = dual.margin_divergence_and_gap()
-    objective = squared_norm / 2 + divergence
-    return sample.model(
-        dual.coef,
-        dual.offset,
-        norm=math.sqrt(squared_norm),
-        loss=None,
-        lam=None,
-        convergence=Convergence(objective, gap, violation, status == "converged", dual.steps),
+    objective = max(float(dual.coef @ dual.values), 0.0) / 2 + divergence
+    solution = Solution(
+        dual.coef, dual.values, [dual.offset], objective, gap, violation, dual.steps, status
     )
+    return sample.model([solution], loss=None, lam=None)
 
 
 @dataclass

@@ -2,21 +2,20 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
+from .._problems.duals import hinge_problem
+from .._problems.sample import Sample
 from .._typing import Floats
 from ..exceptions import NotSeparableError
-from ..kernels import Kernel, Linear
+from ..kernels import Kernel, Linear, require_definite
 from ..losses import Hinge
-from ..model import Convergence, Model
+from ..model import Model
 from ..solvers.control import Control
-from ..solvers.definiteness import require_definite
-from ..solvers.dual import DualSolution, solve_duals
-from ._duals import hinge_problem
-from ._repeated import checked_control
-from ._sample import Sample
+from ..solvers.dual import solve_duals
+from ..solvers.solution import Solution
 
 _LINEAR = Linear()
 _LARGEST_PROGRAMME = 600  # dimensions of the kernel's space
@@ -34,7 +33,13 @@ def hard_margin(
     offset: bool = True,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Find the separator of maximal margin: minimise ``‖f‖²`` subject to ``y·(f(x) + b) ≥ 1``.
 
@@ -45,8 +50,8 @@ def hard_margin(
     kernel : Kernel, default Linear()
     sample_weight : array-like of shape (n_rows,), optional
         Rows of zero weight are left out; other weights make no difference.
-    **options
-        `tol`, `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`.
+    tol, max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`.
 
     Returns
     -------
@@ -66,7 +71,7 @@ def hard_margin(
     >>> model.weights.round(6), round(model.margin, 6)
     (array([1., 1.]), 0.707107)
     """
-    control = checked_control("hard_margin", options)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
     require_definite(kernel, sample.gram, "for a margin to be a distance")
     guess = sample.guess(warm_start)
@@ -82,24 +87,20 @@ def hard_margin(
     least = float(min(lowest + shift, -highest - shift))
     scale = 1 / least if least > 0 else 1.0
     objective = (scale * solution.norm) ** 2 if least > 0 else math.inf
-    convergence = Convergence(
+    attained = dataclasses.replace(
+        solution,
+        variables=scale * solution.coef,
+        values=scale * solution.values,
+        offsets=[scale * shift],
         objective=objective,
-        duality_gap=max(objective - 2 * solution.dual, 0.0),
-        violation=solution.violation,
-        converged=solution.converged,
-        iterations=solution.iterations,
+        gap=max(objective - 2 * (solution.objective - solution.gap), 0.0)
+        if least > 0
+        else math.inf,
     )
-    return sample.model(
-        scale * solution.coef,
-        scale * shift,
-        norm=scale * solution.norm,
-        loss=Hinge(),
-        lam=None,
-        convergence=convergence,
-    )
+    return sample.model([attained], loss=Hinge(), lam=None)
 
 
-def _solve(sample: Sample, offset: bool, guess: Floats | None, control: Control) -> DualSolution:
+def _solve(sample: Sample, offset: bool, guess: Floats | None, control: Control) -> Solution:
     """Solve the dual, which on inseparable data is unbounded but may be slow to show it."""
     costs = np.full(len(sample.y), math.inf)
     problem = hinge_problem(sample.gram, sample.y, costs, offset=offset, guess=guess)
@@ -122,20 +123,18 @@ def _solve(sample: Sample, offset: bool, guess: Floats | None, control: Control)
     return dataclasses.replace(second, iterations=first.iterations + second.iterations)
 
 
-def _separates(sample: Sample, offset: bool, solution: DualSolution) -> bool:
+def _separates(sample: Sample, offset: bool, solution: Solution) -> bool:
     lowest, highest = solution.values[sample.y > 0].min(), solution.values[sample.y < 0].max()
     return bool(lowest > highest if offset else lowest > 0 > highest)
 
 
-def _proved_inseparable(
-    sample: Sample, offset: bool, solution: DualSolution, control: Control
-) -> bool:
+def _proved_inseparable(sample: Sample, offset: bool, solution: Solution, control: Control) -> bool:
     """Asks a linear programme: the least mean hinge is zero exactly if the data are separable."""
     if _separates(sample, offset, solution):
         return False
     # Imported here, because they bring in SciPy, which is slow to load.
-    from ._span import Span
-    from .unpenalized import minimize_in_span
+    from .._problems.span import Span
+    from .._problems.unpenalized import minimize_in_span
 
     span = Span.of(sample, offset, control, most=_LARGEST_PROGRAMME)
     if span is None:

@@ -2,20 +2,18 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
-from .._validation import integer, number
-from ..kernels import Gaussian, Kernel, Polynomial, Sum
-from ..kernels._base import check_kernel
+from .._data import integer, number
+from .._problems.regularized import fit_sample
+from .._problems.repeated import warn_unconverged
+from .._problems.sample import Sample, check_loss
+from ..kernels import Gaussian, Kernel, Polynomial, Sum, check_kernel, require_definite
 from ..losses import ClassifyingLoss, Loss
 from ..model import Model
 from ..solvers.control import Control
-from ..solvers.definiteness import require_definite
-from ._repeated import QuietControl, checked_control, warn_unconverged
-from ._sample import Sample, check_loss
-from .regularized import fit_sample
 
 _WHY_DEFINITE = "for its minimum to be compared with others"
 
@@ -35,7 +33,13 @@ def multi_kernel_fit(
     offset: bool = True,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Minimise ``mean loss + lam · ‖f‖²`` over the kernel as well as over f.
 
@@ -58,8 +62,8 @@ def multi_kernel_fit(
     hull_tol : float, default 1e-3
         The search of the hull ends when no other weights can lower the objective by more than
         this share of it.
-    **options
-        `tol`, `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`.
+    tol, max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`.
         `max_iter` limits each fit, and `max_time` all of them together.
 
     Returns
@@ -87,17 +91,17 @@ def multi_kernel_fit(
     )
     if not family:
         raise ValueError("There is no kernel to choose from: give kernels, sigma_range or degrees.")
-    control = checked_control("multi_kernel_fit", options)
+    control = Control.of(locals())
     # The sum reads X as all of its parts must, and refuses kernels that cannot share one X.
     reader = family[0] if len(family) == 1 else Sum(family)
     sample = Sample.checked(X, y, reader, sample_weight, classify=classify)
     if hull and len(family) > 1:
         # Imported here, because it brings in SciPy, which is slow to load.
-        from ._hull import Hull
+        from .._problems.hull import Hull
 
         for kernel in family:
             require_definite(kernel, kernel._gram(sample.X), _WHY_DEFINITE)
-        search = Hull(sample, family, loss, lam, bool(offset), QuietControl.like(control))
+        search = Hull(sample, family, loss, lam, bool(offset), control.quiet())
         with control.reporter() as report:
             model = search.minimize(hull_tol, warm_start, report)
         status = search.control.limit() or "stalled"
@@ -134,7 +138,7 @@ def _best(
     control: Control,
 ) -> tuple[Model, str]:
     """The best single kernel. Each fit starts from the one before."""
-    quiet, reports, best, winner = QuietControl.like(control), [], None, 0
+    quiet, reports, best, winner = control.quiet(), [], None, 0
     with control.reporter() as report:
         for index, kernel in enumerate(family):
             own = dataclasses.replace(sample, kernel=kernel)

@@ -3,21 +3,19 @@
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._blockwise import blockwise
+from .._data import blockwise
+from .._problems.nu_duals import check_nu, middle, solve_margins, solve_one_class
+from .._problems.pairs import OneVsOne
+from .._problems.sample import Sample
 from .._typing import Floats
-from ..kernels import Kernel, Precomputed
-from ..kernels._base import check_kernel
+from ..kernels import Kernel, Precomputed, check_kernel
 from ..model import Model
-from . import _pairs
-from ._duals import dual_convergence
-from ._nu_duals import check_nu, middle, solve_margins, solve_one_class
-from ._repeated import checked_control
-from ._sample import Sample
+from ..solvers.control import Control
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -52,7 +50,13 @@ def nu_svm(
     nu: float,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> MarginModel:
     """Minimise ``½‖f‖² − nu · r + mean (r − y · (f(x) + b))₊`` over f, b and the margin r ≥ 0.
 
@@ -67,13 +71,14 @@ def nu_svm(
         It cannot exceed twice the share of the smaller class.
     sample_weight, warm_start
         As in `lt.fit`.
-    **options
-        `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`, and `tol`
-        (default 1e-3), in units of the margin.
+    tol : float, default 1e-3
+        In units of the margin.
+    max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`.
 
     Returns
     -------
-    Model
+    MarginModel
         ``f + b``, with r as its ``margin``. `lt.NuSVC` outputs ``(f + b) / r``. If the margin
         cannot be told from zero, there is a warning and the fit has not converged.
 
@@ -85,26 +90,23 @@ def nu_svm(
     (array([0.5]), 0.5, -0.125)
     """
     nu = check_nu(nu)
-    control = checked_control("nu_svm", options)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
     weights, size, guess = sample.weights, len(sample.y), sample.guess(warm_start)
-    members = [np.flatnonzero(sample.y == sign) for sign in (-1, 1)]
-    pairs = _pairs.class_pairs(members)
-    errors = _pairs.margin_errors(members, weights, np.ones(2), nu)
-    problems = _pairs.margin_problems(
-        sample.gram, members, pairs, weights, errors, nu, None if guess is None else guess.T
+    pair = OneVsOne((sample.y > 0).astype(np.int64), 2, weights)
+    errors = pair.margin_errors(weights, np.ones(2), nu)
+    problems = pair.margin_problems(
+        sample.gram, weights, errors, nu, None if guess is None else guess.T
     )
-    # The solver's f is `size` times this one.
     (solution,), (margin,), convergence = solve_margins(problems, control)
-    model = sample.model(
-        _pairs.pack(pairs, [solution.coef], size) / size,
-        middle(solution) / size,
-        norm=solution.norm / size,
-        loss=None,
-        lam=None,
-        convergence=convergence,
+    # The solver's f is `size` times this one, and its rows are grouped by class.
+    back = np.argsort(pair.pairs[0].rows)
+    solution.variables, solution.values = solution.coef[back] / size, solution.values[back] / size
+    solution.offsets = [middle(solution) / size]
+    model = sample.model([solution], loss=None, lam=None)
+    return MarginModel(
+        **vars(dataclasses.replace(model, convergence=convergence)), margin=margin / size
     )
-    return MarginModel(**vars(model), margin=margin / size)
 
 
 def one_class_svm(
@@ -115,7 +117,13 @@ def one_class_svm(
     ball: bool = False,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Minimise ``½‖f‖² − r + mean (r − f(x))₊ / nu`` over f and r; accept x if ``f(x) ≥ r``.
 
@@ -131,13 +139,14 @@ def one_class_svm(
         function if K(x, x) is constant.
     sample_weight, warm_start
         As in `lt.fit`.
-    **options
-        `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`, and `tol`
-        (default 1e-3), in units of ``nu · n_rows · f``, which is what `lt.OneClassSVM` outputs.
+    tol : float, default 1e-3
+        In units of ``nu · n_rows · f``, which is what `lt.OneClassSVM` outputs.
+    max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`.
 
     Returns
     -------
-    Model
+    Model or Ball
         Its ``offset`` is −r, its coefficients sum to 1, and it predicts −1 for an outlier and +1
         otherwise. A ball also has a ``radius``, and its decision is ``(R² − distance²) / 2``.
 
@@ -151,7 +160,7 @@ def one_class_svm(
     nu = check_nu(nu)
     if ball and isinstance(kernel, Precomputed):
         raise ValueError("ball=True needs K(x, x) for new rows, which a Precomputed kernel lacks.")
-    control = checked_control("one_class_svm", options)
+    control = Control.of(locals())
     X = check_kernel(kernel)._rows("X", X)
     sample = Sample.checked(X, np.ones(X.shape[0]), kernel, sample_weight, classify=False)
     gram, guess = sample.gram, sample.guess(warm_start)
@@ -164,13 +173,11 @@ def one_class_svm(
         levels=total / 2 * gram.diagonal() if ball else None,
         guess=None if guess is None else guess[:, 0],
     )
-    offset, norm = solution.offsets[0] / total, solution.norm / total
+    solution.variables, solution.values = solution.coef / total, solution.values / total
+    solution.offsets = [offset := solution.offsets[0] / total]
     model = dataclasses.replace(sample, classes=np.array([-1, 1])).model(
-        solution.coef / total,
-        offset,
-        norm=norm,
-        loss=None,
-        lam=None,
-        convergence=dual_convergence([solution], gram, (2 if ball else 1) / total / total),
+        [solution], loss=None, lam=None, scale=(2 if ball else 1) / total / total
     )
-    return Ball(**vars(model), radius=math.sqrt(max(norm**2 + 2 * offset, 0))) if ball else model
+    return (
+        Ball(**vars(model), radius=math.sqrt(max(model.norm**2 + 2 * offset, 0))) if ball else model
+    )

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._ext._online import Formula, sweep
+from .._data import integer, is_sparse, number
+from .._ext.online import Formula, sweep
+from .._problems.sample import Sample, check_loss
+from .._problems.stream import checked_batch
 from .._resources import thread_count
 from .._typing import Floats, Indices, Rows
-from .._validation import integer, is_sparse, number
 from ..kernels import Kernel, Linear, Precomputed
 from ..losses import (
     ClassifyingLoss,
@@ -25,8 +27,6 @@ from ..losses import (
     SquareMargin,
 )
 from ..model import Convergence, Model
-from ._sample import Sample, check_loss
-from ._stream import checked_batch
 
 _BLOCK = 256
 # Exact types, because a subclass may have changed the formula.
@@ -114,7 +114,7 @@ def online_fit(
     function = (
         _Weights(sample, warm_start)
         if type(kernel) is Linear
-        else _Expansion(sample, warm_start, budget, threads)
+        else _Coefficients(sample, warm_start, budget, threads)
     )
 
     first, cap = _first_step(step, loss, lam, function.kappa_squared + bool(offset))
@@ -170,7 +170,7 @@ def _first_step(step: Any, loss: Loss, lam: float, kappa_squared: float) -> tupl
     return step, max(step, default)
 
 
-class _Expansion:
+class _Coefficients:
     """f as coefficients on a pool of rows: the earlier centres, and then the batch."""
 
     def __init__(self, sample: Sample, start: Model | None, budget: int | None, threads: int):
@@ -214,7 +214,7 @@ class _Expansion:
         return support.copy() if indexed else self.pool[self.active], self.coef, support
 
     def _project(self) -> None:
-        from ._greedy_basis import GreedyBasis  # here, because it brings in SciPy
+        from ..solvers.low_rank import GreedyBasis
 
         # One thread, so that our pool does not compete with LAPACK's spinning one.
         K = self.gram.block(self.active, self.active, threads=1)
@@ -267,7 +267,7 @@ def _stacked(centers: Rows, X: Rows) -> Rows:
 
 
 def _learn(
-    function: _Expansion | _Weights,
+    function: _Coefficients | _Weights,
     y: Floats,
     loss: Loss,
     lam: float,

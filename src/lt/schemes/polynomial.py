@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from .._data import as_rows, failure_probability, integer, is_sparse, number
 from .._resources import require_memory
+from .._state import Public
 from .._typing import Rows
-from .._validation import as_rows, integer, is_sparse, number
 from ..bounds import vapnik_relative_bound
-from ..bounds._checks import count, failure_probability
 from ..kernels import Polynomial
 
 
 @dataclass(frozen=True)
-class PolynomialFamily:
+class PolynomialFamily(Public):
     """All polynomials of at most `degree` in `n_features` variables."""
 
     n_features: int
@@ -82,7 +82,7 @@ def polynomial_family(n_features: int, degree: int) -> PolynomialFamily:
 
 
 @dataclass(frozen=True)
-class DegreeChoice:
+class DegreeChoice(Public):
     """A degree, and why. It prints as its reason.
 
     Attributes
@@ -140,7 +140,7 @@ def choose_degree(
     >>> choose_degree(349, 3).degree, choose_degree(349, 9).degree
     (2, 1)
     """
-    m, n_features = count("m", m), integer("n_features", n_features, least=1)
+    m, n_features = integer("m", m), integer("n_features", n_features, least=1)
     ratio, delta = number("ratio", ratio, least=1), failure_probability(delta)
     if empirical_risks is None:
         if moment_order is not None or moment_ratio is not None:

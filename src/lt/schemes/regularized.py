@@ -1,20 +1,14 @@
-"""The regularised fit: mean loss + lam · ‖f‖², handed to whichever solver suits the loss."""
+"""The regularised fit: mean loss + lam · ‖f‖²."""
 
-import math
 from typing import Any
 
-import numpy as np
-
-from .._typing import Floats
-from .._validation import number
+from .._data import number
+from .._problems.regularized import fit_sample
+from .._problems.sample import Sample, check_loss
 from ..kernels import Kernel
-from ..losses import ClassifyingLoss, EpsilonInsensitive, Hinge, Loss, Square, SquareMargin
+from ..losses import ClassifyingLoss, Loss
 from ..model import Model
 from ..solvers.control import Control
-from ..solvers.dual import solve_duals
-from ..solvers.solution import joint_convergence
-from ._duals import dual_convergence, hinge_problem, tube_problem
-from ._sample import Sample, check_loss
 
 
 def fit(
@@ -86,113 +80,6 @@ def fit(
     """
     classify = isinstance(check_loss(loss), ClassifyingLoss)
     lam = number("lam", lam, above=0)
-    control = Control.checked(
-        tol=tol,
-        max_iter=max_iter,
-        max_time=max_time,
-        n_jobs=n_jobs,
-        progress=progress,
-        cache_size=cache_size,
-    )
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=classify)
     return fit_sample(sample, loss, lam, control, offset=offset, guess=sample.guess(warm_start))
-
-
-def fit_sample(
-    sample: Sample,
-    loss: Loss,
-    lam: float,
-    control: Control,
-    *,
-    offset: bool,
-    guess: Floats | None = None,
-) -> Model:
-    """`fit` on checked input. `guess` holds coefficients, as rows × targets."""
-    # Exact types, because a subclass may have changed the formula.
-    if type(loss) is EpsilonInsensitive or (type(loss) is Hinge and loss.q in (1, 2)):
-        return _fit_dual(sample, loss, lam, control, bool(offset), guess)
-    if type(loss) in (Square, SquareMargin):  # for labels ±1, (1 − y·f)² = (y − f)²
-        return _fit_least_squares(sample, loss, lam, control, bool(offset), guess)
-    return _fit_newton(sample, loss, lam, control, bool(offset), guess)
-
-
-def _fit_dual(
-    sample: Sample,
-    loss: Hinge | EpsilonInsensitive,
-    lam: float,
-    control: Control,
-    offset: bool,
-    guess: Floats | None,
-) -> Model:
-    gram, costs = sample.gram, sample.weights / sample.weights.sum() / (2 * lam)
-    guesses = [None] * sample.columns.shape[1] if guess is None else list(guess.T)
-    problems = [
-        hinge_problem(gram, y, costs, offset=offset, guess=start, squared=loss.q == 2)
-        if isinstance(loss, Hinge)
-        else tube_problem(gram, y, costs, loss.epsilon, offset=offset, guess=start)
-        for y, start in zip(sample.columns.T, guesses, strict=True)
-    ]
-    solutions = solve_duals(problems, control)
-    return sample.model(
-        np.column_stack([solution.coef for solution in solutions]),
-        np.array([solution.offsets[0] for solution in solutions]),
-        norm=math.hypot(*(solution.norm for solution in solutions)),
-        loss=loss,
-        lam=lam,
-        convergence=dual_convergence(solutions, gram, 2 * lam),
-    )
-
-
-def _fit_least_squares(
-    sample: Sample, loss: Loss, lam: float, control: Control, offset: bool, guess: Floats | None
-) -> Model:
-    # Imported here, because they bring in SciPy, which is slow to load.
-    from ..solvers.kernel_system import KernelSystem
-    from ..solvers.least_squares import solve_ridge
-
-    size = len(sample.weights)
-    solution = solve_ridge(
-        KernelSystem(sample.gram, control),
-        sample.columns,
-        sample.weights / sample.weights.mean(),
-        lam * size,
-        offset=offset,
-        start=guess,
-    )
-    convergence = joint_convergence([solution], scale=1 / size, definite=sample.gram.definite)
-    return sample.model(
-        solution.coef,
-        solution.offsets,
-        norm=solution.norm,
-        loss=loss,
-        lam=lam,
-        convergence=convergence,
-    )
-
-
-def _fit_newton(
-    sample: Sample, loss: Loss, lam: float, control: Control, offset: bool, guess: Floats | None
-) -> Model:
-    from ..solvers.data_terms import LossTerm
-    from ..solvers.kernel_system import KernelSystem
-    from ..solvers.newton import solve_newton
-
-    system = KernelSystem(sample.gram, control)
-    costs = sample.weights / sample.weights.sum() / (2 * lam)
-    starts = np.zeros_like(sample.columns) if guess is None else guess
-    corners = not loss.smooth or (isinstance(loss, Hinge) and loss.q < 1.5)
-    solutions = [
-        solve_newton(
-            system, LossTerm(loss, y, costs), start[:, None], offset=offset, corners=corners
-        )
-        for y, start in zip(sample.columns.T, starts.T, strict=True)
-    ]
-    convergence = joint_convergence(solutions, scale=2 * lam)
-    return sample.model(
-        np.hstack([solution.coef for solution in solutions]),
-        np.concatenate([solution.offsets for solution in solutions]),
-        norm=math.hypot(*(solution.norm for solution in solutions)),
-        loss=loss,
-        lam=lam,
-        convergence=convergence,
-    )

@@ -10,15 +10,15 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import linalg
 from scipy.special import ndtr, ndtri
 
+from .._data import finite_floats, within
+from .._state import Public
 from .._typing import Floats
-from .._validation import finite_floats
-from ..bounds._checks import within
 from ..kernels import Linear, Polynomial
 from ..model import Convergence, Model
 
 
 @dataclass(frozen=True, eq=False)
-class GaussianSeparator:
+class GaussianSeparator(Public):
     """The rule that predicts +1 where ``g(x) = xᵀ·quadratic·x + linear·x + offset ≥ 0``.
 
     Attributes

@@ -1,19 +1,36 @@
 """The soft-margin support vector machine, stated with slacks and their price C."""
 
 import math
-from typing import Any
+from typing import Any, Never
 
-from .._validation import number
+from .._data import number
 from ..kernels import Kernel, Linear
 from ..losses import Hinge
 from ..model import Model
+from ..solvers.control import refuse_options
 from .max_margin import hard_margin
 from .regularized import fit
 
 _LINEAR = Linear()
 
 
-def soft_margin(X: Any, y: Any, *, C: float, kernel: Kernel = _LINEAR, **options: Any) -> Model:
+def soft_margin(
+    X: Any,
+    y: Any,
+    *,
+    C: float,
+    kernel: Kernel = _LINEAR,
+    offset: bool = True,
+    sample_weight: Any = None,
+    warm_start: Model | None = None,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
+) -> Model:
     """Minimise ``‖f‖² + (2C/m) Σ ξ`` subject to ``y·(f(x) + b) ≥ 1 − ξ`` and ``ξ ≥ 0``.
 
     Parameters
@@ -24,8 +41,8 @@ def soft_margin(X: Any, y: Any, *, C: float, kernel: Kernel = _LINEAR, **options
         Positive. It weighs the *mean* slack, so scikit-learn's C is this one divided by the
         number of rows m. Infinity gives `hard_margin`.
     kernel : Kernel, default Linear()
-    **options
-        Those of `lt.fit`, such as `offset`, `sample_weight`, `tol` and `warm_start`.
+    offset, sample_weight, warm_start, tol, max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`.
 
     Returns
     -------
@@ -38,8 +55,8 @@ def soft_margin(X: Any, y: Any, *, C: float, kernel: Kernel = _LINEAR, **options
     >>> lt.schemes.soft_margin([[-1.0], [1.0]], [0, 1], C=0.5).weights
     array([0.5])
     """
-    if fixed := sorted({"loss", "lam"} & options.keys()):
-        raise TypeError(f"soft_margin takes no {fixed[0]}: it fits the hinge at lam = 1 / (2C).")
+    shared = {name: value for name, value in locals().items() if name not in ("C", "options")}
+    refuse_options(options)
     if (C := number("C", C, above=0, inf=True)) == math.inf:
-        return hard_margin(X, y, kernel=kernel, **options)
-    return fit(X, y, loss=Hinge(), kernel=kernel, lam=0.5 / C, **options)
+        return hard_margin(**shared)
+    return fit(**shared, loss=Hinge(), lam=0.5 / C)

@@ -1,24 +1,17 @@
 """The regularised fit within the span of some centres, for very many rows."""
 
-import math
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._typing import Indices, Rows
-from .._validation import as_two_classes, number
-from ..kernels import Kernel
-from ..kernels._base import check_kernel
+from .._data import as_two_classes, number
+from .._problems.centers import choose_centers
+from .._problems.subspace import fit_tables
+from .._problems.table import checked_table, class_totals, one_against_rest
+from ..kernels import Kernel, check_kernel
 from ..losses import ClassifyingLoss, Hinge, Loss, Square, SquareMargin
-from ..model import Convergence, Model
+from ..model import Model
 from ..solvers.control import Control
-from ..solvers.subspace.basis import CenterSpan
-from ..solvers.subspace.newton import SubspaceSolution, SubspaceSolver
-from ..solvers.subspace.rows import Table
-from ._centers import choose_centers
-from ._table import checked_table, class_totals, one_against_rest, total_weight
 
 
 def subspace_fit(
@@ -93,9 +86,7 @@ def subspace_fit(
     if not (type(loss) in (Square, SquareMargin) or (type(loss) is Hinge and loss.q == 2)):
         raise ValueError(f"loss must be Square(), SquareMargin() or Hinge(q=2), got {loss!r}.")
     lam = number("lam", lam, above=0)
-    control = Control.checked(
-        tol=tol, max_iter=max_iter, max_time=max_time, n_jobs=n_jobs, progress=progress
-    )
+    control = Control.of(locals())
     classify = isinstance(loss, ClassifyingLoss)
     table, weight = checked_table(
         X, y, sample_weight, check_kernel(kernel), n_jobs, classify=classify
@@ -108,59 +99,4 @@ def subspace_fit(
     chosen = choose_centers(table, kernel, centers, n_centers, random_state, control)
     return fit_tables(
         [table], chosen, kernel, loss, lam * weight, control, offset=bool(offset), classes=classes
-    )
-
-
-def fit_tables(
-    tables: Iterable[Table],
-    chosen: tuple[Rows, Indices],
-    kernel: Kernel,
-    loss: Loss,
-    ridge: float,
-    control: Control,
-    *,
-    offset: bool,
-    classes: NDArray[Any] | None = None,
-) -> Model:
-    """One model for the targets of all `tables`, which have the same rows and weights.
-
-    `ridge` weighs ‖f‖² against the weighted sum of the losses.
-    """
-    centers, support = chosen
-    span = CenterSpan.of(kernel, centers, offset=offset, threads=control.threads)
-    solver = None
-    solutions = []
-    with control.reporter() as report:
-        for table in tables:
-            solver = solver or SubspaceSolver(table, span, ridge, control)
-            solutions.append(solver.solve(table, hinge=isinstance(loss, Hinge), report=report))
-
-    functions = np.vstack([solution.functions for solution in solutions])
-    one_target = len(functions) == 1 and (classes is not None or table.target_shape == ())
-    order, weight = np.argsort(span.kept), total_weight(table)
-    coef, offsets = np.ascontiguousarray(functions.T[order]), functions[:, -1].copy()
-    return Model(
-        centers=span.basis.centers[order],
-        coef=coef[:, 0] if one_target else coef,
-        offset=float(offsets[0]) if one_target else offsets,
-        norm=math.sqrt(sum(solution.squared_norm for solution in solutions)),
-        support=support[span.kept[order]],
-        kernel=kernel,
-        loss=loss,
-        lam=ridge / weight,
-        convergence=_convergence(solutions, weight, control),
-        n_features=table.shape[1] if len(table.shape) == 2 else None,
-        classes=classes,
-    )
-
-
-def _convergence(solutions: list[SubspaceSolution], weight: float, control: Control) -> Convergence:
-    worst = max(solutions, key=lambda solution: solution.violation)
-    control.warn_unless_converged(worst.status, worst.violation, resumes=False)
-    return Convergence(
-        objective=sum(solution.objective for solution in solutions) / weight,
-        duality_gap=sum(solution.gap for solution in solutions) / weight,
-        violation=worst.violation,
-        converged=worst.status == "converged",
-        iterations=sum(solution.iterations for solution in solutions),
     )

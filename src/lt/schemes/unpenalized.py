@@ -1,37 +1,17 @@
 """Empirical risk minimisation: the least mean loss over a kernel's space, with no penalty."""
 
-import dataclasses
-import math
-import warnings
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Never
 
-import numpy as np
-from scipy import linalg, optimize
-
-from .._typing import Floats
-from ..exceptions import ConvergenceWarning
+from .._problems.repeated import warn_unconverged
+from .._problems.sample import Sample, check_loss
+from .._problems.unpenalized import erm_sample
+from ..exceptions import ConvergenceWarning, warn_caller
 from ..kernels import Kernel, Linear
-from ..losses import ClassifyingLoss, EpsilonInsensitive, Hinge, Loss, Square, SquareMargin
-from ..model import Convergence, Model
+from ..losses import ClassifyingLoss, Loss
+from ..model import Model
 from ..solvers.control import Control
-from ..solvers.data_terms import Envelope, LossTerm
-from ._highs import maximize
-from ._repeated import checked_control, mean_loss, training_values, warn_unconverged
-from ._sample import Sample, check_loss
-from ._span import Span
 
 _LINEAR = Linear()
-_DEFAULT_TOL = 1e-6
-_MOST_ENVELOPES = 30
-
-
-@dataclass(frozen=True)
-class Minimum:
-    w: Floats
-    lower: float  # a lower bound on the least mean loss
-    iterations: int
-    status: str
 
 
 def erm(
@@ -42,7 +22,13 @@ def erm(
     kernel: Kernel = _LINEAR,
     offset: bool = True,
     sample_weight: Any = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Minimise the mean loss, with no penalty.
 
@@ -55,10 +41,11 @@ def erm(
     X, y, loss, offset, sample_weight
         As in `lt.fit`.
     kernel : Kernel, default Linear()
-    **options
-        `max_iter`, `max_time` and `n_jobs`, as in `lt.fit`, and `tol` (default 1e-6): the
-        duality gap to reach, as a share of the loss of predicting zero (or the mean target, for
-        a regression with an offset).
+    tol : float, default 1e-6
+        The duality gap to reach, as a share of the loss of predicting zero (or the mean target,
+        for a regression with an offset).
+    max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`; but it caches no kernel values, and has no steps to show.
 
     Returns
     -------
@@ -73,7 +60,7 @@ def erm(
     (array([2.]), 1.0)
     """
     classify = isinstance(check_loss(loss), ClassifyingLoss)
-    control = checked_control("erm", options)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=classify)
     model, status = erm_sample(sample, loss, control, offset=bool(offset))
     if status == "incomplete":
@@ -81,7 +68,7 @@ def erm(
             "Float64 cannot resolve all of this kernel's space on these rows, so the loss is "
             "least only over a part of it. Scale the features, use a smaller space, or use lt.fit."
         )
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        warn_caller(message, ConvergenceWarning)
     elif status != "converged":
         warn_unconverged("erm", status, model.convergence.duality_gap)
     elif _has_no_zero(loss) and model.convergence.objective < _least_error(sample, loss):
@@ -89,7 +76,7 @@ def erm(
             f"The classes are separable, so {loss!r} has no minimiser: it only tends to zero as "
             "f grows. The scale of the model is arbitrary; lt.fit or hard_margin fixes one."
         )
-        warnings.warn(message, UserWarning, stacklevel=2)
+        warn_caller(message, UserWarning)
     return model
 
 
@@ -100,157 +87,3 @@ def _has_no_zero(loss: Loss) -> bool:
 def _least_error(sample: Sample, loss: Loss) -> float:
     """The least that one misclassified row adds to the mean loss."""
     return float(loss.value(0.0) * sample.weights.min() / sample.weights.sum())
-
-
-def erm_sample(sample: Sample, loss: Loss, control: Control, *, offset: bool) -> tuple[Model, str]:
-    """`erm` on checked input, with how it ended in place of a warning."""
-    span = Span.of(sample, offset, control)
-    assert span is not None
-    levels = np.zeros(sample.columns.shape[1])
-    if offset and sample.classes is None:
-        levels = np.average(sample.columns, axis=0, weights=sample.weights)
-    targets = sample.columns - levels
-    minima = [minimize_in_span(span.basis, y, sample.weights, loss, control) for y in targets.T]
-    coef, offsets = span.expand(np.column_stack([minimum.w for minimum in minima]))
-
-    # The loss is that of the model as it will predict, with its rounding errors.
-    if span.centers is None:
-        values, squared_norm = sample.X @ coef, np.sum(coef**2)
-    else:
-        coef, at_centers = np.zeros_like(targets), coef
-        coef[span.centers] = at_centers
-        values = training_values(sample, coef, control.threads)
-        squared_norm = np.sum(coef * values)
-    objective = mean_loss(sample, loss(targets, values + offsets))
-    gap = max(objective - span.complete * sum(minimum.lower for minimum in minima), 0.0)
-    violation = gap / (mean_loss(sample, loss(targets, 0.0)) or 1)
-    status = "converged"
-    if not violation <= (control.tol or _DEFAULT_TOL):
-        limits = [minimum.status for minimum in minima if minimum.status.startswith("max_")]
-        status = limits[0] if limits else "stalled" if span.complete else "incomplete"
-    steps = sum(minimum.iterations for minimum in minima)
-    model = sample.model(
-        np.zeros_like(targets) if span.centers is None else coef,
-        offsets + levels,
-        norm=math.sqrt(max(squared_norm, 0)),
-        loss=loss,
-        lam=0.0,
-        convergence=Convergence(objective, gap, violation, status == "converged", steps),
-    )
-    if span.centers is None:  # each target's weight vector serves as its one centre
-        unit = np.eye(coef.shape[1]).reshape(-1, *sample.y.shape[1:])
-        model = dataclasses.replace(
-            model, centers=coef.T.copy(), coef=unit, support=np.full(len(unit), -1)
-        )
-    return model, status
-
-
-def minimize_in_span(
-    basis: Floats, y: Floats, weights: Floats, loss: Loss, control: Control
-) -> Minimum:
-    """Minimise the weighted mean of ``loss(y, basis @ w)``."""
-    shares = weights / weights.sum()
-    at_zero = float(shares @ loss(y, 0.0))
-    if basis.shape[1] == 0 or at_zero == 0:
-        return Minimum(np.zeros(basis.shape[1]), at_zero, 0, "converged")
-    if type(loss) in (Square, SquareMargin):
-        roots = np.sqrt(shares)
-        w = linalg.lstsq(basis * roots[:, None], y * roots, lapack_driver="gelsy")[0]
-        return Minimum(w, float(shares @ (y - basis @ w) ** 2), 1, "converged")
-    if type(loss) is EpsilonInsensitive or (type(loss) is Hinge and loss.q == 1):
-        return _solve_programme(basis, y, shares, loss, control)
-    if not math.isfinite(at_zero):
-        raise ValueError("The loss is not finite at f = 0; rescale y.")
-    return _Descent(basis, LossTerm(loss, y, shares / at_zero), control).minimum(at_zero)
-
-
-def _solve_programme(
-    basis: Floats, y: Floats, shares: Floats, loss: Loss, control: Control
-) -> Minimum:
-    """The dual has one constraint for each basis function, and w is their multipliers."""
-    # HiGHS's tolerances are absolute, so bounds and gains are brought to a size near 1.
-    limits, unit = shares * len(y), float(np.abs(y).max())
-    if isinstance(loss, EpsilonInsensitive):
-        gains = np.concatenate([y - loss.epsilon, -y - loss.epsilon]) / unit
-        matrix, limits = np.hstack([basis.T, -basis.T]), np.tile(limits, 2)
-    else:
-        gains, matrix = np.ones_like(y), basis.T * y
-    bounds = np.column_stack([np.zeros_like(limits), limits])
-    zeros = np.zeros(len(matrix))
-    result, status = maximize(gains, control, A_eq=matrix, b_eq=zeros, bounds=bounds)
-    if status != "converged":
-        return Minimum(zeros, 0.0, result.nit, status)
-    return Minimum(-unit * result.eqlin.marginals, -unit * result.fun / len(y), result.nit, status)
-
-
-@dataclass
-class _Descent:
-    """Newton's method in a trust region, on a term whose value at zero is 1."""
-
-    basis: Floats
-    term: LossTerm
-    control: Control
-    steps: int = 0
-
-    def minimum(self, at_zero: float) -> Minimum:
-        term, loss, y = self.term, self.term.loss, self.term.y
-        w, lower = np.zeros(self.basis.shape[1]), 0.0
-        if loss.smooth:
-            w = self._minimize(term, w)
-            f = self.basis @ w
-            lower = self._bound(loss.gradient(y, f), loss.hessian(y, f))
-
-        # Corners defeat the method, so it goes on with ever stiffer envelopes of the loss.
-        envelope = Envelope(term, np.zeros_like(y), at_zero / np.mean(y**2))
-        aim = min(self.control.tol or 1, _DEFAULT_TOL / 100)
-        for _ in range(_MOST_ENVELOPES):
-            if term.value(self.basis @ w) - lower <= aim or self.control.limit_reached(self.steps):
-                break
-            w = self._minimize(envelope, w)
-            f = self.basis @ w
-            slopes = envelope.slopes_at(f)
-            freedom = envelope.curvature(f).diagonal / term.costs
-            lower = max(lower, self._bound(slopes, freedom))
-            stiffness = min(4 * envelope.stiffness, 1e6 * at_zero / np.mean(y**2))
-            envelope = Envelope(term, slopes, stiffness)
-        status = self.control.limit_reached(self.steps) or "converged"
-        return Minimum(w, at_zero * lower, self.steps, status)
-
-    def _minimize(self, term: LossTerm | Envelope, start: Floats) -> Floats:
-        if self.control.limit_reached(self.steps):
-            return start
-        unit = float(np.abs(self.term.y).max())
-        basis = unit * self.basis
-
-        def count_step(w: Floats) -> None:
-            self.steps += 1
-            if self.control.limit_reached(self.steps):
-                raise StopIteration
-
-        result = optimize.minimize(
-            lambda w: (term.value(basis @ w), term.gradient(basis @ w) @ basis),
-            start / unit,
-            jac=True,
-            hess=lambda w: (basis.T * term.curvature(basis @ w).diagonal) @ basis,
-            method="trust-exact",
-            callback=count_step,
-            options={"gtol": 1e-11, "maxiter": 100, "max_trust_radius": 1e8},
-        )
-        return unit * result.x
-
-    def _bound(self, slopes: Floats, freedom: Floats) -> float:
-        """Fenchel's bound, once the slopes have moved, as freely as each may, off the basis."""
-        basis, loss, y, costs = self.basis, self.term.loss, self.term.y, self.term.costs
-        step = linalg.lstsq((basis.T * (costs * freedom)) @ basis, (costs * slopes) @ basis)[0]
-        slopes = slopes - freedom * (basis @ step)
-        if np.abs((costs * slopes) @ basis).max() > 1e-9 * (costs @ np.abs(slopes)):
-            return 0.0
-        # In the loss's own variable, and within the slopes that it has, which rounding may leave.
-        sign = y if isinstance(loss, ClassifyingLoss) else -1
-        with np.errstate(all="ignore"):
-            least, greatest = loss.derivative(np.array([-1e30, 1e30]))
-        own = np.fmin(np.fmax(sign * slopes, least), greatest)
-        if costs @ np.abs(own - sign * slopes) > 1e-9 * (costs @ np.abs(slopes)):
-            return 0.0
-        linear = 0 if isinstance(loss, ClassifyingLoss) else y * own
-        return max(0.0, float(costs @ (linear - loss.conjugate(own))))

@@ -4,19 +4,20 @@ Along an eigenvector of A with eigenvalue a, it is plain least squares at lam / 
 """
 
 import math
-from typing import Any
+from typing import Any, Never
 
 import numpy as np
 
+from .._data import dense, finite_floats, number
+from .._problems.sample import Sample
 from .._typing import Floats
-from .._validation import finite_floats, is_sparse, number
 from ..kernels import Kernel
 from ..losses import Square
-from ..model import Convergence, Model
+from ..model import Model
+from ..solvers.control import Control
 from ..solvers.kernel_system import KernelSystem
 from ..solvers.least_squares import solve_ridge
-from ._repeated import checked_control
-from ._sample import Sample
+from ..solvers.solution import Solution
 
 
 def vector_valued_fit(
@@ -29,7 +30,13 @@ def vector_valued_fit(
     offset: bool = True,
     sample_weight: Any = None,
     warm_start: Model | None = None,
-    **options: Any,
+    tol: float | None = None,
+    max_iter: int | None = None,
+    max_time: float | None = None,
+    cache_size: float | None = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    **options: Never,
 ) -> Model:
     """Minimise ``mean |y − f(x) − b|² + lam · ‖f‖²`` in the space of the kernel ``K(x, x′)·A``.
 
@@ -41,8 +48,8 @@ def vector_valued_fit(
     A : array-like of shape (n_targets, n_targets), optional
         Symmetric and positive semidefinite: the prior covariance of the outputs. The default,
         the identity, fits each on its own. f takes its values in the range of A.
-    **options
-        `tol`, `max_iter`, `max_time`, `cache_size`, `n_jobs` and `progress`, as in `lt.fit`.
+    tol, max_iter, max_time, cache_size, n_jobs, progress
+        As in `lt.fit`.
         There is one solve for each distinct eigenvalue of A, and `max_iter` limits each.
 
     Returns
@@ -61,7 +68,7 @@ def vector_valued_fit(
     array([[0.25, 0.25]])
     """
     lam = number("lam", lam, above=0)
-    control = checked_control("vector_valued_fit", options)
+    control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=False)
     size, count = sample.columns.shape
     strengths, directions = _eigenpairs(np.eye(count) if A is None else A, count)
@@ -69,10 +76,10 @@ def vector_valued_fit(
     guess = sample.guess(warm_start)
 
     # Directions outside the range of A keep these: nothing but an offset fits them.
-    coef = np.zeros_like(targets)
+    coef, values = np.zeros_like(targets), np.zeros_like(targets)
     offsets = weights @ targets / size if offset else np.zeros(count)
     unfitted = float(np.sum(weights @ (targets - offsets)[:, strengths == 0] ** 2))
-    system, solutions, squared_norm = KernelSystem(sample.gram, control), [], 0.0
+    system, solutions = KernelSystem(sample.gram, control), []
     # The smallest ridge goes first, so that the preconditioner that it builds serves the rest.
     for strength in np.unique(strengths[strengths > 0])[::-1]:
         group = strengths == strength
@@ -86,33 +93,28 @@ def vector_valued_fit(
             warn=False,
         )
         coef[:, group], offsets[group] = solution.coef, solution.offsets
-        squared_norm += solution.norm**2 / strength
+        values[:, group] = solution.values / strength  # for the norm of the matrix kernel's space
         solutions.append(solution)
 
     violation = max((solution.violation for solution in solutions), default=0.0)
     status = next((each.status for each in solutions if not each.converged), "converged")
     control.warn_unless_converged(status, violation)
-    gap = sum(solution.gap for solution in solutions) / size
-    convergence = Convergence(
-        objective=float(unfitted + sum(solution.objective for solution in solutions)) / size,
-        duality_gap=gap if sample.gram.definite else math.nan,
+    joint = Solution(
+        variables=coef @ directions.T,
+        values=values @ directions.T,
+        offsets=directions @ offsets,
+        objective=unfitted + sum(solution.objective for solution in solutions),
+        gap=sum(solution.gap for solution in solutions),
         violation=violation,
-        converged=status == "converged",
         iterations=sum(solution.iterations for solution in solutions),
+        status=status,
     )
-    return sample.model(
-        coef @ directions.T,
-        directions @ offsets,
-        norm=math.sqrt(squared_norm),
-        loss=Square(),
-        lam=lam,
-        convergence=convergence,
-    )
+    return sample.model([joint], loss=Square(), lam=lam, scale=1 / size)
 
 
 def _eigenpairs(A: Any, count: int) -> tuple[Floats, Floats]:
     """Eigenvalues that differ only by rounding are made equal, so that they share a solve."""
-    A = finite_floats("A", A.toarray() if is_sparse(A) else A)
+    A = finite_floats("A", dense(A))
     if A.shape != (count, count):
         raise ValueError(
             f"y has {count} target(s), so A must have shape {(count, count)}, not {A.shape}."

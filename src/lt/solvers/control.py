@@ -1,26 +1,38 @@
 """What every solver is told about when to stop and what it may use, and how it says why it did."""
 
-import inspect
 import math
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
 
+from .._data import integer, number
 from .._resources import thread_count
-from .._validation import integer, number
-from ..exceptions import ConvergenceWarning
+from ..exceptions import ConvergenceWarning, warn_caller
 
 Report = Callable[[int, float], None]
 
 
-def warn_caller(message: str, category: type[Warning]) -> None:
-    """Warn at the line that called lt, however deep the solver lies below it."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("lt."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+_ENDINGS: ContextVar[list[str] | None] = ContextVar("endings", default=None)
+
+
+@contextmanager
+def noting_endings() -> Iterator[list[str]]:
+    """Lists how each fit within it ends, in place of a warning about a model that no user sees."""
+    statuses: list[str] = []
+    token = _ENDINGS.set(statuses)
+    try:
+        yield statuses
+    finally:
+        _ENDINGS.reset(token)
+
+
+def refuse_options(options: Mapping[str, Any]) -> None:
+    """Some released signatures end in ``**options``, though every option now has a name."""
+    if options:
+        raise TypeError(f"This scheme got an unexpected keyword argument {next(iter(options))!r}.")
 
 
 @dataclass(frozen=True)
@@ -33,32 +45,40 @@ class Control:
     memory: float | None = None  # bytes for kernel values; None leaves it to the solver
     shrinking: bool = True
     warning: type[Warning] = ConvergenceWarning
+    resumes: bool = True  # whether the fit takes a warm start
+    statuses: list[str] | None = None  # see `quiet`
 
     @classmethod
-    def checked(
-        cls,
-        *,
-        tol: float | None = None,
-        max_iter: int | None = None,
-        max_time: float | None = None,
-        n_jobs: int | None = None,
-        progress: bool = False,
-        cache_size: float | None = None,
-        shrinking: bool = True,
-        warning: type[Warning] = ConvergenceWarning,
+    def of(
+        cls, settings: Mapping[str, Any], warning: type[Warning] = ConvergenceWarning
     ) -> "Control":
-        """From a user's options. The clock starts now."""
+        """From a function's ``locals()`` or an estimator's ``vars()``. The clock starts now."""
+        refuse_options(settings.get("options", {}))
+        tol, max_iter, max_time, cache_size, n_jobs = map(
+            settings.get, ("tol", "max_iter", "max_time", "cache_size", "n_jobs")
+        )
         seconds = math.inf if max_time is None else number("max_time", max_time, least=0, inf=True)
         return cls(
             None if tol is None else number("tol", tol, above=0),
             None if max_iter is None else min(integer("max_iter", max_iter, least=0), 2**62),
             time.monotonic() + seconds,
             thread_count(n_jobs),
-            bool(progress),
+            bool(settings.get("progress")),
             None if cache_size is None else 2**20 * number("cache_size", cache_size, above=0),
-            bool(shrinking),
+            bool(settings.get("shrinking", True)),
             warning,
+            "warm_start" in settings,
         )
+
+    def quiet(self) -> "Control":
+        """For the inner fits of a scheme, which notes their endings as `noting_endings` does."""
+        return replace(self, progress=False, statuses=[])
+
+    def limit(self) -> str | None:
+        """The user's limit that ends a series of quiet fits, if any does."""
+        if "max_iter" in (self.statuses or ()):
+            return "max_iter"
+        return None if self.seconds_left() else "max_time"
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0.0)
@@ -85,11 +105,14 @@ class Control:
 
             yield report
 
-    def warn_unless_converged(self, status: str, violation: float, resumes: bool = True) -> None:
-        """`resumes` says whether the fit takes a warm start."""
-        if status == "converged":
+    def warn_unless_converged(self, status: str, violation: float) -> None:
+        if (statuses := _ENDINGS.get() if self.statuses is None else self.statuses) is not None:
+            statuses.append(status)
+        if status == "converged" or statuses is not None:
             return
-        remedy = "warm_start resumes from it" if resumes else "a higher limit gives a better one"
+        remedy = (
+            "warm_start resumes from it" if self.resumes else "a higher limit gives a better one"
+        )
         resume = f"The model is usable, and {remedy}."
         conditioning = (
             "The likely cause is unscaled features, or too little regularisation (a large C, a "

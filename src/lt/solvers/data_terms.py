@@ -1,7 +1,4 @@
-"""The data term ``Σ costs · loss`` as Newton's method sees it, at values of shape (outputs, rows).
-
-Its Hessian has one block H = R Rᵀ for each row.
-"""
+"""The data term ``Σ costs · loss`` as Newton's method sees it, at values (outputs, rows)."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -11,21 +8,9 @@ from scipy.special import logsumexp, softmax
 
 from .._typing import Floats, Indices
 from ..losses import Loss
+from .curvature import Curvature, DiagonalCurvature
 
 _HALVINGS = 56
-
-
-class Curvature(Protocol):
-    diagonal: Floats  # of H: outputs × rows
-
-    def root(self, vectors: Floats) -> Floats:
-        """R times `vectors`."""
-
-    def root_transposed(self, vectors: Floats) -> Floats:
-        """Rᵀ times `vectors`."""
-
-    def project(self, basis: Floats, rows: slice) -> Floats:
-        """The matrix whose block (a, b) is ``basis · diag(H_ab) · basisᵀ``, on some rows."""
 
 
 class DataTerm(Protocol):
@@ -34,20 +19,6 @@ class DataTerm(Protocol):
     def gradient(self, values: Floats) -> Floats: ...
 
     def curvature(self, values: Floats) -> Curvature: ...
-
-
-class DiagonalCurvature:
-    def __init__(self, diagonal: Floats) -> None:
-        self.diagonal, self._scale = diagonal, np.sqrt(diagonal)
-
-    def root(self, vectors: Floats) -> Floats:
-        return self._scale * vectors
-
-    root_transposed = root
-
-    def project(self, basis: Floats, rows: slice) -> Floats:
-        scaled = basis * self._scale[:, rows]
-        return scaled @ scaled.T
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from .._gram import OVERFLOW, Gram
 from .._typing import Floats, Indices
 from ..exceptions import NotSeparableError
 from .control import Control
+from .solution import Solution, worst
 
 DEFAULT_TOL = 1e-3
 DEFAULT_MEMORY = 200 * 2**20
@@ -39,46 +40,18 @@ class DualProblem:
     shift: Floats | None = None
 
 
-@dataclass(slots=True)
-class DualSolution:
-    variables: Floats
-    values: Floats  # Kc on the problem's rows; to float32 accuracy where firmly at a bound
-    offsets: tuple[float, float]  # the multiplier of each group's sum
-    dual: float  # minus the minimised value, so a lower bound on the primal ½‖f‖² + Σ costs
-    gap: float  # the primal is dual + gap; for an indefinite kernel too, but it proves nothing
-    violation: float
-    iterations: int
-    kernel_values: int  # how many were computed
-    status: str
-
-    @property
-    def coef(self) -> Floats:
-        """One coefficient a row."""
-        size = len(self.values)
-        if len(self.variables) == size:
-            return self.variables
-        return self.variables[:size] + self.variables[size:]
-
-    @property
-    def converged(self) -> bool:
-        return self.status == "converged"
-
-    @property
-    def norm(self) -> float:
-        return math.sqrt(max(np.einsum("i,i", self.coef, self.values), 0.0))
-
-
 def solve_duals(
     problems: Sequence[DualProblem],
     control: Control,
     *,
     warn: bool = True,
     exact_objective: bool = True,
-) -> list[DualSolution]:
+) -> list[Solution]:
     """Solve independent problems side by side, with one warning for the worst of them.
 
     `max_iter` and the memory budget apply to each. Results do not depend on the threads.
-    Without `exact_objective`, `dual` and `norm` are good to about four digits only.
+    A solution's objective is the primal one, ``½‖f‖² + Σ costs · loss``.
+    Without `exact_objective`, it and `norm` are good to about four digits only.
     """
     with control.reporter() as report:
         results = core.solve_dual(
@@ -93,9 +66,12 @@ def solve_duals(
             control.threads,
             report if control.progress else None,
         )
-        solutions = [DualSolution(*result) for result in results]
-        worst = max(solutions, key=lambda solution: (not solution.converged, solution.violation))
-        report(sum(solution.iterations for solution in solutions), worst.violation)
+        solutions = [
+            Solution(variables, values, offsets, dual + gap, gap, violation, steps, status)
+            for variables, values, offsets, dual, gap, violation, steps, _, status in results
+        ]
+        last = worst(solutions)
+        report(sum(solution.iterations for solution in solutions), last.violation)
     statuses = {solution.status for solution in solutions}
     if "overflow" in statuses:
         raise ValueError(OVERFLOW)
@@ -105,7 +81,7 @@ def solve_duals(
             "every row without loss. Allow some, with a finite C."
         )
     if warn:
-        control.warn_unless_converged(worst.status, worst.violation)
+        control.warn_unless_converged(last.status, last.violation)
     return solutions
 
 

@@ -12,13 +12,15 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from .._ext import _cholesky, core
+from .._ext import cholesky
 from .._gram import Gram, require_finite
 from .._resources import available_memory, require_memory
 from .._typing import Floats
+from ..exceptions import warn_caller
 from .conjugate_gradients import LinearSolution, Operator, conjugate_gradients, relative_residual
-from .control import Control, Report, warn_caller
-from .low_rank import LowRankInverse, pivoted_cholesky
+from .control import Control, Report
+from .curvature import DiagonalCurvature, Root
+from .low_rank import low_rank_inverse, pivoted_cholesky
 
 DIRECT_ROWS = 2000
 _DEFAULT_MEMORY = 2 * 2**30
@@ -36,9 +38,9 @@ class KernelSystem:
     def multiply(self, vectors: Floats) -> Floats:
         """``vectors @ K`` in float64, for vectors of shape (targets, rows)."""
         # Many vectors are better served by the tile engine than by one pass for each.
-        if self.gram.native.low_rank or self.size <= DIRECT_ROWS or len(vectors) > 16:
+        if self.gram.low_rank or self.size <= DIRECT_ROWS or len(vectors) > 16:
             return self.gram.apply(vectors.T, threads=self.control.threads).T
-        return self._double.multiply(vectors, self.control.threads)
+        return self._double(vectors)
 
     @property
     def rough_multiply(self) -> Operator | None:
@@ -72,7 +74,7 @@ class KernelSystem:
             return self._solve_directly(targets, scale, ridge, tol, system(self.multiply))
 
         # A factorisation takes about as long as size / 40 steps.
-        can_fall_back = self._fits_in_memory() and not self.gram.native.low_rank
+        can_fall_back = self._fits_in_memory() and not self.gram.low_rank
         solution = conjugate_gradients(
             system(self.multiply),
             targets,
@@ -98,27 +100,26 @@ class KernelSystem:
     @cached_property
     def _kept_bytes(self) -> float:
         """Memory for storing K. A cheap value is computed as fast as it is read."""
-        return 0.0 if self.gram.native.entry_cost < 3 else self._memory / 2
+        return 0.0 if self.gram.entry_cost < 3 else self._memory / 2
 
     @property
     def _rough_pays(self) -> bool:
         # Float32 halves the cost of a value, so it beats storing fewer than half of them.
-        native = self.gram.native
-        return native.single_pays and self._kept_bytes < 2 * self.size**2
+        return self.gram.single_pays and self._kept_bytes < 2 * self.size**2
 
     @cached_property
-    def _double(self) -> core.SymmetricDouble:
+    def _double(self) -> Operator:
         budget = 0 if self._rough_pays else self._kept_bytes
-        return core.SymmetricDouble(self.gram.native, budget, self.control.threads)
+        return self.gram.multiplier(np.float64, budget, self.control.threads)
 
     @cached_property
-    def _single(self) -> core.SymmetricSingle:
-        return core.SymmetricSingle(self.gram.native, self._kept_bytes, self.control.threads)
+    def _single(self) -> Operator:
+        return self.gram.multiplier(np.float32, self._kept_bytes, self.control.threads)
 
     def _multiply_roughly(self, vectors: Floats) -> Floats:
         # Scaled, to stay inside float32's range.
         size = np.abs(vectors).max(axis=1, keepdims=True) + np.finfo(float).tiny
-        return size * self._single.multiply(vectors / size, self.control.threads)
+        return size * self._single(vectors / size)
 
     def _preconditioner(self, scale: Floats, ridge: float) -> Operator:
         if self._factor is None:
@@ -131,9 +132,8 @@ class KernelSystem:
                 weights=scale**2,
                 enough=10 * ridge,
             )
-        if len(self._factor) == 0:
-            return lambda vectors: vectors / ridge
-        return LowRankInverse(self._factor, scale, ridge, self.control.threads)
+        root = Root(DiagonalCurvature(scale[None] ** 2), offset=False)
+        return low_rank_inverse(self._factor, root, ridge, self.control.threads)
 
     def _solve_directly(
         self, targets: Floats, scale: Floats, ridge: float, tol: float, multiply: Operator
@@ -162,7 +162,7 @@ class KernelSystem:
             last = min(first + _BAND, size)
             band = matrix[first:last, :last]
             rows, columns = indices[first:last], indices[:last]
-            core.store(self.gram.native, rows, columns, band, self.control.threads)
+            self.gram.write(band, rows, columns, threads=self.control.threads)
             if (scale != 1).any():
                 band *= scale[first:last, None] * scale[:last]
         matrix[indices, indices] = scale**2 * diagonal + ridge
@@ -172,11 +172,11 @@ class KernelSystem:
         matrix = self._lower_triangle(scale, ridge)
         largest = np.diagonal(matrix).max()
         # Tiny pivots pass the factorisation, but its solutions are then rounding errors.
-        if _cholesky.factor(matrix) and np.diagonal(matrix).min() ** 2 > 1e-15 * largest:
+        if cholesky.factor(matrix) and np.diagonal(matrix).min() ** 2 > 1e-15 * largest:
 
             def substitute(vectors: Floats) -> Floats:
                 vectors = np.array(vectors, order="C")
-                _cholesky.solve(matrix, vectors)
+                cholesky.solve(matrix, vectors)
                 return vectors
 
             return substitute

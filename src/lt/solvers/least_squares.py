@@ -1,7 +1,5 @@
 """Regularised least squares: ``min Σ weights · (y − f − b)² + ridge · ‖f‖²``."""
 
-import math
-
 import numpy as np
 
 from .._typing import Floats
@@ -66,12 +64,12 @@ def solve_ridge(
     if warn:
         control.warn_unless_converged(status, violation)
     errors = residuals + ridge * u  # S (y − f − b)
-    squared_norm = float(np.sum(u * (targets - errors)))
+    fitted = targets - errors  # S f
     return Solution(
-        coef=np.ascontiguousarray((u * scale).T),
+        variables=np.ascontiguousarray((u * scale).T),
+        values=(fitted / np.where(scale > 0, scale, np.inf)).T,
         offsets=offsets,
-        norm=math.sqrt(max(squared_norm, 0)),
-        objective=float(np.sum(errors**2)) + ridge * squared_norm,
+        objective=float(np.sum(errors**2) + ridge * np.sum(u * fitted)),
         gap=float(np.sum(residuals**2)),
         violation=violation,
         iterations=solved.iterations,

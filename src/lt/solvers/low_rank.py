@@ -1,15 +1,57 @@
-"""Randomly pivoted partial Cholesky (Chen, Epperly, Tropp and Webber), and its preconditioner."""
+"""Low-rank factors of a Gram matrix by pivoted Cholesky, and the preconditioner that they give."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.linalg.lapack import dpstrf
 
 from .._ext import core
-from .._gram import Gram
+from .._gram import Gram, require_finite
+from .._resources import safe_symmetric_products
 from .._typing import Floats, Indices
+from .conjugate_gradients import Operator
 from .control import Control
+from .curvature import Root
 
 _BLOCK = 128
+
+
+def ranked_cholesky(K: Floats, tol: float) -> tuple[Floats, Indices, int]:
+    """Greedy pivots, until none exceeds `tol`: a lower factor, the rows in its order, the rank.
+
+    `K` is overwritten, and what lies above the factor's diagonal means nothing.
+    """
+    with safe_symmetric_products(len(K)):
+        factor, order, rank, _ = dpstrf(K.T, tol=tol, lower=True, overwrite_a=True)
+    return factor, order.astype(np.int64) - 1, rank
+
+
+@dataclass(frozen=True)
+class GreedyBasis:
+    """Functions that are orthonormal in the kernel's space and span K(x, ·) at `pivots`."""
+
+    pivots: Indices
+    values: Floats  # rows × pivots: each function at each row
+
+    @classmethod
+    def of(cls, K: Floats, *, tol: float, most: int | None = None) -> "GreedyBasis":
+        """Keep taking the row that is farthest from the span so far. `K` is overwritten.
+
+        It stops at `most` rows, or once no squared distance exceeds `tol` times the first.
+        """
+        require_finite(K)
+        factor, order, rank = ranked_cholesky(K, tol * K.diagonal().max())
+        rank = min(rank, most or rank)
+        values = np.empty((len(K), rank))
+        values[order] = np.tril(factor[:, :rank])
+        return cls(order[:rank], values)
+
+    def coefficients(self, coordinates: Floats) -> Floats:
+        """Coefficients on the pivots of functions given in the basis, one to a column."""
+        if not len(self.pivots):
+            return coordinates
+        return solve_triangular(self.values[self.pivots], coordinates, lower=True, trans="T")
 
 
 def pivoted_cholesky(
@@ -24,7 +66,7 @@ def pivoted_cholesky(
     """F of shape (at most `rank`, rows) with ``K ≈ FᵀF``, and the pivot rows.
 
     Pivots are drawn a block at a time, in proportion to the weighted diagonal of ``K − FᵀF``,
-    until its sum is at most `enough`.
+    until its sum is at most `enough` (Chen, Epperly, Tropp and Webber).
     """
     left = gram.diagonal()
     negligible = 1e-11 * left
@@ -38,10 +80,10 @@ def pivoted_cholesky(
         known = factor[:done, drawn]
         corner = gram.block(drawn, drawn, threads=1) - known.T @ known
         # Pivoting within the block drops rows that nearly repeat others.
-        lower, order, count, _ = dpstrf(corner, tol=1e-6 * corner.diagonal().max(), lower=True)
+        lower, order, count = ranked_cholesky(corner, 1e-6 * corner.diagonal().max())
         if count == 0:
             break
-        kept = order[:count] - 1
+        kept = order[:count]
         rows = gram.block(drawn[kept], threads=control.threads)
         rows -= known[:, kept].T @ factor[:done]
         inverse = solve_triangular(lower[:count, :count], np.eye(count), lower=True)
@@ -52,22 +94,30 @@ def pivoted_cholesky(
     return factor[: len(pivots)], pivots
 
 
-class LowRankInverse:
-    """Applies ``(S FᵀF S + ridge·I)⁻¹`` by Woodbury's identity, where S = diag(scale)."""
+def low_rank_inverse(factor: Floats, root: Root, ridge: float, threads: int) -> Operator:
+    """``(Rᵀ FᵀF R + ridge·I)⁻¹`` by Woodbury's identity, on vectors of outputs · rows entries."""
+    (rank, size), outputs = factor.shape, len(root.inverse)
+    if rank == 0:
+        return lambda vectors: vectors / ridge
+    # The constant function goes last in each output's basis, to tell what an offset takes away.
+    joint = np.zeros((outputs * (rank + 1),) * 2)
+    step = max(2**21 // len(joint), 256)
+    for first in range(0, size, step):
+        part = factor[:, first : first + step]
+        basis = np.vstack([part, np.ones(part.shape[1])])
+        joint += root.curvature.project(basis, slice(first, first + step))
+    constant = np.arange(len(joint)) % (rank + 1) == rank
+    inner, cross = joint[np.ix_(~constant, ~constant)], joint[np.ix_(~constant, constant)]
+    # A smaller ridge would be lost to cancellation, and leave the matrix indefinite.
+    ridge = max(ridge, 1e-13 * np.trace(inner))
+    inner -= cross @ root.inverse @ cross.T
+    inner[np.diag_indices_from(inner)] += ridge
+    cholesky = cho_factor(inner.T, overwrite_a=True, check_finite=False)
 
-    def __init__(self, factor: Floats, scale: Floats, ridge: float, threads: int) -> None:
-        self._factor, self._scale, self._threads = factor, scale, threads
-        inner = np.zeros((len(factor), len(factor)))
-        for first in range(0, len(scale), 2048):
-            part = factor[:, first : first + 2048] * scale[first : first + 2048]
-            inner += part @ part.T
-        # A smaller ridge would be lost to cancellation, and leave the result indefinite.
-        self._ridge = max(ridge, 1e-13 * np.trace(inner))
-        inner[np.diag_indices_from(inner)] += self._ridge
-        self._inner = cho_factor(inner, overwrite_a=True, check_finite=False)
+    def invert(vectors: Floats) -> Floats:
+        reduced = core.dot_rows(factor, root.times(vectors.reshape(-1, size)), threads)
+        reduced = cho_solve(cholesky, reduced.reshape(len(vectors), -1).T, check_finite=False).T
+        explained = core.combine_rows(factor, reduced.reshape(-1, rank), threads)
+        return (vectors - root.transposed(explained).reshape(vectors.shape)) / ridge
 
-    def __call__(self, vectors: Floats) -> Floats:
-        reduced = core.dot_rows(self._factor, vectors * self._scale, self._threads)
-        reduced = cho_solve(self._inner, reduced.T, check_finite=False).T
-        explained = core.combine_rows(self._factor, reduced, self._threads)
-        return (vectors - explained * self._scale) / self._ridge
+    return invert

@@ -15,10 +15,11 @@ from scipy.optimize import brentq
 
 from .._typing import Floats
 from .control import Control, Report
+from .curvature import offset_inverse
 from .data_terms import DataTerm, Envelope, LossTerm
 from .dual import DEFAULT_TOL, EXACT_ROWS
 from .kernel_system import KernelSystem
-from .newton_system import Direction, NewtonSystem, inner, offset_inverse
+from .newton_system import Direction, NewtonSystem, inner
 from .solution import Solution
 
 _EXACT_TOL = 1e-9  # what small problems go on to, so that the path leaves no trace
@@ -62,17 +63,8 @@ def solve_newton(
     status = "converged" if violation <= tol else control.limit_reached(steps) or "stalled"
     if warn:
         control.warn_unless_converged(status, violation)
-    norm = math.sqrt(max(inner(state.coef, state.values), 0))
-    return Solution(
-        state.coef.T,
-        state.offsets[:, 0],
-        norm,
-        state.objective,
-        state.gap,
-        violation,
-        steps,
-        status,
-    )
+    coef, values, offsets = state.coef.T, state.values.T, state.offsets[:, 0]
+    return Solution(coef, values, offsets, state.objective, state.gap, violation, steps, status)
 
 
 def _descend(

@@ -14,14 +14,12 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
-from .._ext import core
 from .._typing import Floats
 from .conjugate_gradients import Operator, conjugate_gradients
-from .data_terms import Curvature
+from .curvature import Curvature, Root
 from .kernel_system import KernelSystem
-from .low_rank import pivoted_cholesky
+from .low_rank import low_rank_inverse, pivoted_cholesky
 
 _FORCING = 0.03  # ‖e‖ against the square root of twice the gain
 _LARGEST_INNER = 5000
@@ -31,38 +29,6 @@ _MOST_STEPS = 1000
 def inner(a: Floats, b: Floats) -> float:
     """Without BLAS, whose idle threads would compete with those of the tile engine."""
     return float(np.einsum("ij,ij->", a, b))
-
-
-def offset_inverse(curvature: Curvature) -> Floats:
-    """A generalised inverse of the Hessian in b alone."""
-    outputs, size = curvature.diagonal.shape
-    hessian = curvature.project(np.ones((1, size)), slice(None))
-    # Several outputs are scores of classes, and a shift of them all changes nothing.
-    free = slice(max(outputs - 1, 1))
-    inverse = np.zeros_like(hessian)
-    if hessian.max() > 1e-200:
-        inverse[free, free] = np.linalg.pinv(hessian[free, free], 1e-13, hermitian=True)
-    return inverse
-
-
-class _Root:
-    """R, without its part along constants if there is an offset."""
-
-    def __init__(self, curvature: Curvature, offset: bool) -> None:
-        self.curvature, outputs = curvature, len(curvature.diagonal)
-        self.inverse = offset_inverse(curvature) if offset else np.zeros((outputs, outputs))
-
-    def offsets_for(self, values: Floats) -> Floats:
-        """The change of b that best goes with this change of f."""
-        pull = self.curvature.root(self.curvature.root_transposed(values))
-        return -self.inverse @ pull.sum(axis=1, keepdims=True)
-
-    def times(self, vectors: Floats) -> Floats:
-        totals = self.curvature.root(vectors).sum(axis=1, keepdims=True)
-        return self.curvature.root(vectors - self.curvature.root_transposed(self.inverse @ totals))
-
-    def transposed(self, vectors: Floats) -> Floats:
-        return self.curvature.root_transposed(vectors + self.offsets_for(vectors))
 
 
 @dataclass(frozen=True)
@@ -88,7 +54,7 @@ class NewtonSystem:
         self, curvature: Curvature, residual: Floats, image: Floats, expected_gain: float
     ) -> Direction:
         """For r = `residual` and K r = `image`. `expected_gain` is a first guess at the gain."""
-        root, shape = _Root(curvature, self._offset), residual.shape
+        root, shape = Root(curvature, self._offset), residual.shape
 
         def operator(times_kernel: Operator) -> Operator:
             return lambda u: u + root.transposed(times_kernel(root.times(u.reshape(shape)))).ravel()
@@ -127,9 +93,8 @@ class NewtonSystem:
                 return Direction(coef, values, root.offsets_for(values), gain)
             tol = wanted or solved.violation / 100
 
-    def _preconditioner(self, root: _Root) -> Operator:
-        """The inverse of the system with FᵀF for K, by Woodbury's identity."""
-        outputs, threads = self._outputs, self._control.threads
+    def _preconditioner(self, root: Root) -> Operator:
+        """The inverse of the system with FᵀF for K."""
         if self._factor is None:
             weights = root.curvature.diagonal.sum(axis=0)
             self._factor, _ = pivoted_cholesky(
@@ -139,27 +104,4 @@ class NewtonSystem:
                 rng=np.random.default_rng(0),
                 weights=weights + 0.1 * weights.mean(),  # curvature moves between steps
             )
-        factor, rank = self._factor, len(self._factor)
-        if rank == 0:
-            return lambda u: u
-        joint = np.zeros((outputs * (rank + 1),) * 2)
-        step = max(2**22 // len(joint), 256)
-        for first in range(0, self._system.size, step):
-            part = factor[:, first : first + step]
-            basis = np.vstack([part, np.ones(part.shape[1])])
-            joint += root.curvature.project(basis, slice(first, first + step))
-        constant = np.arange(len(joint)) % (rank + 1) == rank
-        matrix, cross = joint[np.ix_(~constant, ~constant)], joint[np.ix_(~constant, constant)]
-        # A smaller ridge would be lost to cancellation, and leave the matrix indefinite.
-        ridge = max(1.0, 1e-13 * np.trace(matrix))
-        matrix -= cross @ root.inverse @ cross.T
-        matrix[np.diag_indices_from(matrix)] += ridge
-        cholesky = cho_factor(matrix.T, overwrite_a=True, check_finite=False)
-
-        def precondition(u: Floats) -> Floats:
-            reduced = core.dot_rows(factor, root.times(u.reshape(outputs, -1)), threads)
-            reduced = cho_solve(cholesky, reduced.ravel(), check_finite=False)
-            explained = core.combine_rows(factor, reduced.reshape(outputs, rank), threads)
-            return u - root.transposed(explained).ravel()
-
-        return precondition
+        return low_rank_inverse(self._factor, root, 1.0, self._control.threads)

@@ -1,39 +1,59 @@
-"""What the least-squares and Newton solvers return."""
+"""What every solver returns, and the report that users get of it."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._typing import Floats
 from ..model import Convergence
 
 
-@dataclass(frozen=True)
+# Not frozen, which would double the time to make the thousands that many classes need.
+@dataclass(slots=True)
 class Solution:
     """Scalars are summed over the outputs, in the units of the solver's own problem."""
 
-    coef: Floats  # rows × outputs
-    offsets: Floats
-    norm: float
+    variables: Floats  # (rows,) or (rows, outputs); a tube has two for each row, in two halves
+    values: Floats  # K @ coef; to float32 accuracy where a row is firmly at a bound
+    offsets: Floats | Sequence[float]  # of each output, or the multiplier of each fixed sum
     objective: float
-    gap: float
+    gap: float  # for an indefinite kernel too, but there it proves nothing
     violation: float
     iterations: int
     status: str
 
     @property
+    def coef(self) -> Floats:
+        """One coefficient for each row and output."""
+        size = len(self.values)
+        if len(self.variables) == size:
+            return self.variables
+        return self.variables[:size] + self.variables[size:]
+
+    @property
     def converged(self) -> bool:
         return self.status == "converged"
 
+    @property
+    def norm(self) -> float:
+        return math.sqrt(max(np.einsum("i,i", self.coef.ravel(), self.values.ravel()), 0.0))
 
-def joint_convergence(
-    parts: Sequence[Solution], *, scale: float = 1.0, definite: bool = True
+
+def worst(solutions: Sequence[Solution]) -> Solution:
+    return max(solutions, key=lambda solution: (not solution.converged, solution.violation))
+
+
+def convergence_of(
+    solutions: Sequence[Solution], scale: float | Floats = 1.0, *, definite: bool = True
 ) -> Convergence:
-    """One report for independent problems, with their objectives multiplied by `scale`."""
+    """One report for independent problems, whose objectives add up after scaling."""
+    scales = np.broadcast_to(scale, len(solutions))
     return Convergence(
-        objective=float(scale * sum(part.objective for part in parts)),
-        duality_gap=float(scale * sum(part.gap for part in parts)) if definite else math.nan,
-        violation=max(part.violation for part in parts),
-        converged=all(part.converged for part in parts),
-        iterations=sum(part.iterations for part in parts),
+        objective=float(scales @ [each.objective for each in solutions]),
+        duality_gap=float(scales @ [each.gap for each in solutions]) if definite else math.nan,
+        violation=float(max(each.violation for each in solutions)),
+        converged=all(each.converged for each in solutions),
+        iterations=sum(each.iterations for each in solutions),
     )

@@ -10,14 +10,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import solve_triangular
-from scipy.linalg.lapack import dpstrf
 
 from ..._ext import core
 from ..._gram import Gram, require_finite
-from ..._resources import require_memory, safe_symmetric_products
+from ..._resources import require_memory
 from ..._typing import Floats, Indices, Rows
-from ...kernels import Kernel
-from ..definiteness import require_definite
+from ...kernels import Kernel, require_definite
+from ..low_rank import ranked_cholesky
 
 # A centre is dropped if the others explain all but this share of its K(t, t).
 _DEPENDENT = 1e-10
@@ -50,7 +49,7 @@ class Basis:
     def design(self, X: Rows, threads: int, buffer: Floats) -> Floats:
         """Every function of the basis on a few rows, in the first rows of `buffer`."""
         design = buffer[: X.shape[0]]
-        core.store(self.kernel._gram(X, self.centers).native, None, None, design[:, :-1], threads)
+        self.kernel._gram(X, self.centers).write(design[:, :-1], None, None, threads=threads)
         design[:, -1] = self.offset
         return design
 
@@ -78,10 +77,9 @@ class CenterSpan:
         sizes[sizes == 0] = 1
         matrix /= sizes
         matrix /= sizes[:, None]
-        with safe_symmetric_products(count):
-            factor, order, rank, _ = dpstrf(matrix.T, tol=_DEPENDENT, lower=True, overwrite_a=True)
+        factor, order, rank = ranked_cholesky(matrix, _DEPENDENT)
         # If every K(t, ·) is zero, any one of them will do, and its coefficient stays zero.
-        kept = order[:rank].astype(np.int64) - 1 if rank else np.zeros(1, np.int64)
+        kept = order[:rank] if rank else np.zeros(1, np.int64)
         lower = np.eye(len(kept) + 1)
         triangle = np.tri(rank, dtype=bool)
         scales = sizes[kept[:rank], None]
@@ -122,7 +120,7 @@ class CenterSpan:
         diagonal = self.basis.kernel._diagonal(self.basis.centers)
         # An unbounded kernel might overflow float32 on some row.
         bounded = 1e-10 < diagonal.min() == diagonal.max() < 1e10
-        if not (bounded and self.gram.native.single_pays):
+        if not (bounded and self.gram.single_pays):
             return np.inf
         single, double = (
             _apply(self.gram, functions[:, :-1].T, self.threads, dtype)

@@ -12,10 +12,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._blockwise import is_dask_array
-from ..._validation import finite_floats
+from ..._data import finite_floats, is_dask_array
+from ...exceptions import warn_caller
 from ...kernels import Kernel
-from ..control import warn_caller
 from .rows import Combine, Labelling, Part, Table, add, fold, streamable
 
 try:

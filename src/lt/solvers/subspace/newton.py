@@ -17,6 +17,7 @@ from numpy.typing import DTypeLike
 from ..._typing import Floats
 from ..conjugate_gradients import dots, ratio
 from ..control import Control, Report
+from ..solution import Solution
 from .basis import Basis, CenterSpan
 from .preconditioner import Preconditioner, Preconditioning
 from .rows import Block, Table
@@ -73,22 +74,8 @@ class _Point:
     weight: float
     losses: Floats  # 2 × targets: of positive and of negative residuals
     pulls: Floats  # 2 × targets × basis
-    squared_norms: Floats
     objectives: Floats
     descents: Floats  # minus the gradient
-
-
-@dataclass(frozen=True)
-class SubspaceSolution:
-    """Scalars are summed over the targets, in the units of the problem above."""
-
-    functions: Floats
-    squared_norm: float
-    objective: float
-    gap: float
-    violation: float
-    iterations: int
-    status: str
 
 
 class SubspaceSolver:
@@ -103,7 +90,7 @@ class SubspaceSolver:
         self._basis = self._preconditioning.basis
         self._on_all_rows = self._preconditioning.build(table, count, weight)
 
-    def solve(self, table: Table, *, hinge: bool, report: Report) -> SubspaceSolution:
+    def solve(self, table: Table, *, hinge: bool, report: Report) -> Solution:
         """For all the targets of `table`; the squared hinge takes one column of signs."""
         preconditioner, first_step = self._on_all_rows, self.steps
         sums, squares = table.reduce(_target_sums)
@@ -144,9 +131,10 @@ class SubspaceSolver:
             after = self._advance(table, point, step, hinge, violation)
             fell = bool((after.objectives < point.objectives * (1 - 1e-12)).any())
             point = after
-        return SubspaceSolution(
-            functions=point.functions,
-            squared_norm=float(point.squared_norms.sum()),
+        return Solution(
+            variables=point.functions[:, :-1].T,
+            values=self.span.penalise(point.functions)[:, :-1].T,
+            offsets=point.functions[:, -1],
             objective=float(point.objectives.sum()),
             gap=self._gap(point),
             violation=violation,
@@ -165,9 +153,7 @@ class SubspaceSolver:
         squared_norms = np.sum(self.span.coordinates(functions) ** 2, axis=1)
         objectives = losses.sum(axis=0) + self.ridge * squared_norms
         descents = pulls.sum(axis=0) - self.ridge * self.span.penalise(functions)
-        return _Point(
-            functions, active, count, weight, losses, pulls, squared_norms, objectives, descents
-        )
+        return _Point(functions, active, count, weight, losses, pulls, objectives, descents)
 
     def _is_stale(self, preconditioner: Preconditioner, point: _Point, inner_steps: int) -> bool:
         cheap = (point.count + self.span.size) * self.span.size**2 < 1e9

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import blas, solve_triangular
 
-from ..._ext import _cholesky
+from ..._ext import cholesky
 from ..._gram import require_finite
 from ..._typing import Floats
 from .basis import Basis, CenterSpan
@@ -85,7 +85,7 @@ def _sampled_moments(
             if whitener is not None:
                 # BLAS sees each matrix transposed.
                 design = blas.dtrsm(1.0, whitener.T, design.T, trans_a=True, overwrite_b=True).T
-            _cholesky.add_products(moments, design)
+            cholesky.add_products(moments, design)
     return moments
 
 
@@ -103,7 +103,7 @@ class Preconditioning:
         """For a table with `count` rows of positive weight, whose sum is `weight`."""
         size, rng = self.span.size, np.random.default_rng(0)
         # The more a pass over the rows costs, the more a step saved is worth.
-        worth = 32 * self.span.gram.native.entry_cost * count / size
+        worth = 32 * self.span.gram.entry_cost * count / size
         wanted = max(_ROWS_PER_CENTER * size, _LEAST_ROWS, worth)
         pilot_rows = _PILOT_ROWS_PER_CENTER * size + _LEAST_ROWS // 4
         if count <= wanted + pilot_rows:
@@ -130,7 +130,7 @@ class Preconditioning:
             diagonal = np.einsum("ii->i", lower)
             diagonal *= 1 + jitter
             diagonal[diagonal == 0] = 1
-            if _cholesky.factor(lower):
+            if cholesky.factor(lower):
                 break
         else:
             raise ValueError(f"{span.basis.kernel!r} is not positive semidefinite on the centres.")

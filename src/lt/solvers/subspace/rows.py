@@ -9,8 +9,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._data import as_rows, is_sparse
 from ..._typing import Floats, Indices, Rows
-from ..._validation import as_rows, is_sparse
 from ...kernels import Kernel
 
 _BLOCK_ROWS = 2**16

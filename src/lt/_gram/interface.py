@@ -1,0 +1,130 @@
+"""What can be asked of a Gram matrix, wherever its values come from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .._ext import core
+from .._resources import require_memory
+from .._typing import Floats, Indices
+
+OVERFLOW = (
+    "The kernel's values overflow the range or the precision of float64. Scale the features, or "
+    "lower the kernel's degree or gamma."
+)
+
+
+def require_finite(values: NDArray[Any]) -> None:
+    if not np.isfinite(values.max(initial=0) + values.min(initial=0)):
+        raise ValueError(OVERFLOW)
+
+
+@dataclass(frozen=True)
+class Gram:
+    """K(left row, right row) for two sets of rows. `rows` and `columns` select among them."""
+
+    native: core.Gram
+    # False if the kernel is not positive semidefinite, so that a duality gap would prove nothing.
+    definite: bool = True
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.native.shape
+
+    @property
+    def entry_cost(self) -> float:
+        """Processor cycles for one float32 value, roughly."""
+        return self.native.entry_cost
+
+    @property
+    def single_pays(self) -> bool:
+        """Whether float32 values are quicker to get than float64 ones."""
+        return self.native.single_pays
+
+    @property
+    def low_rank(self) -> bool:
+        """Whether `apply` costs rows + columns, and not their product."""
+        return self.native.low_rank
+
+    def diagonal(self) -> Floats:
+        """The diagonal of a training set's own Gram matrix."""
+        diagonal = self.native.diagonal()
+        require_finite(diagonal)
+        return diagonal
+
+    def block(
+        self,
+        rows: Indices | None = None,
+        columns: Indices | None = None,
+        *,
+        threads: int,
+        dtype: DTypeLike = np.float64,
+    ) -> NDArray[Any]:
+        """The values themselves."""
+        height = self.shape[0] if rows is None else len(rows)
+        width = self.shape[1] if columns is None else len(columns)
+        require_memory(
+            height * width * np.dtype(dtype).itemsize,
+            f"A Gram block of {height:,} × {width:,}",
+            "Compute it a few rows at a time; lt.fit and Model.predict never store it.",
+        )
+        out = np.empty((height, width), dtype)
+        self.write(out, rows, columns, threads=threads)
+        return out
+
+    def write(
+        self, out: NDArray[Any], rows: Indices | None, columns: Indices | None, *, threads: int
+    ) -> None:
+        """`block`, into an array whose rows are contiguous."""
+        core.store(self.native, rows, columns, out, threads)
+
+    def stored(self, threads: int) -> "Gram":
+        """The same matrix, with every value computed now and kept."""
+        return Gram(core.Gram.from_matrix(self.block(threads=threads)), self.definite)
+
+    def multiplier(
+        self, dtype: DTypeLike, n_bytes: float, threads: int
+    ) -> Callable[[Floats], Floats]:
+        """``vectors @ K`` for a training set, again and again, with `n_bytes` of values kept."""
+        kind = core.SymmetricSingle if np.dtype(dtype) == np.float32 else core.SymmetricDouble
+        product = kind(self.native, n_bytes, threads)
+        return lambda vectors: product.multiply(vectors, threads)
+
+    def apply(
+        self,
+        weights: Floats,
+        rows: Indices | None = None,
+        columns: Indices | None = None,
+        *,
+        threads: int,
+        dtype: DTypeLike = np.float64,
+    ) -> Floats:
+        """``K.T @ weights`` without storing K, for weights of shape (rows,) or (rows, targets).
+
+        `dtype` is the precision of the kernel values; sums and the result are float64.
+        """
+        by_target = np.atleast_2d(weights.T)
+        splits = [0, len(weights)]
+        (sums,) = self.apply_segments(
+            by_target, splits, rows, columns, threads=threads, dtype=dtype
+        )
+        return sums[0] if weights.ndim == 1 else sums.T
+
+    def apply_segments(
+        self,
+        weights: Floats,
+        splits: Sequence[int],
+        rows: Indices | None = None,
+        columns: Indices | None = None,
+        *,
+        threads: int,
+        dtype: DTypeLike = np.float64,
+    ) -> Floats:
+        """``weights[:, a:b] @ K[a:b]`` for successive splits a, b: segments × targets × columns."""
+        apply = core.apply_single if np.dtype(dtype) == np.float32 else core.apply_double
+        sums = apply(self.native, rows, columns, weights, splits, threads)
+        require_finite(sums)
+        return sums

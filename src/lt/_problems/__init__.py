@@ -1,0 +1,1 @@
+"""What schemes and estimators share: duals, class pairs, paths over C and alpha, calibration."""

@@ -1,0 +1,152 @@
+"""One-vs-one classification: a two-class problem for each pair of classes.
+
+Pairs are in the order (0, 1), (0, 2), …, (1, 2), …. A pair's value is positive for its first
+class, except that with only two classes it is positive for the second. Coefficients are packed as
+(classes − 1) × rows: each row has one for each other class, in order. All this is scikit-learn's
+layout.
+"""
+
+from collections.abc import Sequence
+from itertools import accumulate, combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.labels import tournament
+from .._gram import Gram
+from .._resources import require_memory
+from .._typing import Floats, Indices
+from ..solvers.dual import DualProblem
+from .duals import hinge_problem
+from .nu_duals import fill, proportional_start, require_feasible
+
+
+class Pair(NamedTuple):
+    """Two classes, with the rows of the first followed by those of the second."""
+
+    first: int
+    second: int
+    rows: Indices
+    signs: Floats
+    split: int  # how many rows the first class has
+
+    def take(self, packed: Floats) -> Floats:
+        """This pair's coefficients, one for each of its rows."""
+        ahead, behind = self.rows[: self.split], self.rows[self.split :]
+        return np.concatenate([packed[self.second - 1, ahead], packed[self.first, behind]])
+
+
+class OneVsOne:
+    """The pairs of classes among the rows that have weight; `codes` numbers each row's class."""
+
+    def __init__(self, codes: Indices, n_classes: int, weights: Floats) -> None:
+        rows, self.n_rows = np.flatnonzero(weights > 0), len(weights)
+        require_memory(
+            (n_classes - 1) * (1000 * n_classes + 130 * len(rows)),
+            f"A problem for each pair of {n_classes:,} classes",
+            "Merge rare classes, or use OneVsRestClassifier.",
+        )
+        own = codes[rows].astype(
+            np.min_scalar_type(n_classes)
+        )  # small integers sort in linear time
+        ends = np.bincount(own, minlength=n_classes).cumsum()
+        self.members = np.split(rows[np.argsort(own, kind="stable")], ends[:-1])
+        # Pairs are slices of joint arrays: with many small classes, a NumPy call a pair would cost
+        # more than solving it.
+        classes = list(combinations(range(n_classes), 2))
+        halves = [self.members[side] for pair in classes for side in pair]
+        self._sizes = sizes = list(map(len, halves))
+        self._rows = np.concatenate(halves)
+        self._signs = np.array(
+            [-1.0, 1.0] if n_classes == 2 else [1.0, -1.0] * len(classes)
+        ).repeat(sizes)
+        self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)][::2])]
+        self.pairs = [
+            Pair(i, j, self._rows[part], self._signs[part], split)
+            for (i, j), part, split in zip(classes, self._parts, sizes[::2], strict=True)
+        ]
+
+    def hinge_problems(
+        self, gram: Gram, costs: Floats, guess: Floats | None = None
+    ) -> list[DualProblem]:
+        """`costs` and the packed `guess` cover every row of `gram`."""
+        if guess is not None:
+            return [
+                hinge_problem(gram, p.signs, costs[p.rows], rows=p.rows, guess=p.take(guess))
+                for p in self.pairs
+            ]
+        box = hinge_problem(gram, self._signs, costs[self._rows])
+        return [
+            DualProblem(
+                gram=gram, rows=p.rows, linear=p.signs, lower=box.lower[part], upper=box.upper[part]
+            )
+            for p, part in zip(self.pairs, self._parts, strict=True)
+        ]
+
+    def margin_errors(self, weights: Floats, class_weights: Floats, nu: float) -> Floats:
+        """How much weight each class may have inside the margin, as pairs × 2; checks `nu`.
+
+        A pair's total is the share `nu` of its sample `weights`. It is divided in inverse
+        proportion to the class weights, as far as each class has the rows: so these can make a nu
+        feasible, but never infeasible.
+        """
+        sides = np.column_stack(tournament(len(self.members))[:2])
+        sizes = np.array([weights[rows].sum() for rows in self.members])[sides]
+        shares = class_weights[sides[:, ::-1]] / class_weights[sides].sum(axis=1, keepdims=True)
+        totals = sizes.sum(axis=1)
+        smaller = np.maximum(sizes.min(axis=1), (sizes / shares).min(axis=1) / 2)
+        tightest = (smaller / totals).argmin()
+        require_feasible(nu, smaller[tightest], totals[tightest])
+        errors = nu * totals[:, None] * shares
+        return np.minimum(errors + np.maximum(errors - sizes, 0)[:, ::-1], sizes)
+
+    def margin_problems(
+        self, gram: Gram, weights: Floats, errors: Floats, nu: float, guess: Floats | None
+    ) -> list[DualProblem]:
+        """For each pair, of m rows, the dual of ``½‖f‖² − nu·m·r + Σ limit · (r − y·(f + b))₊``.
+
+        Limits follow `weights`, scaled so that each class's `errors` come to ``nu·m / 2``.
+        """
+        rows, signs, parts, pairs = self._rows, self._signs, self._parts, self.pairs
+        counts = np.reshape(self._sizes, (-1, 2))
+        sizes = counts.sum(axis=1)
+        half = (nu / 2 * sizes).repeat(sizes)
+        unit = errors.ravel().repeat(counts.ravel()) / half
+        limits = weights[rows] / unit
+        if guess is None:
+            earlier = np.zeros_like(weights)
+            for own in self.members:
+                earlier[own[1:]] = weights[own[:-1]].cumsum()
+            start = fill(limits, half, earlier[rows] / unit)
+        else:
+            start = signs * np.concatenate([pair.take(guess) for pair in pairs])
+            for pair, part in zip(pairs, parts, strict=True):
+                middle = part.start + pair.split
+                for side in slice(part.start, middle), slice(middle, part.stop):
+                    start[side] = proportional_start(limits[side], half[middle], start[side])
+        box, start = hinge_problem(gram, signs, limits), signs * start
+        zeros, group = np.zeros(sizes.max()), (signs < 0).astype(np.uint8)
+        return [
+            DualProblem(
+                gram=gram,
+                rows=pair.rows,
+                linear=zeros[: len(pair.rows)],
+                lower=box.lower[part],
+                upper=box.upper[part],
+                sums=2,
+                group=group[part],
+                start=start[part],
+            )
+            for pair, part in zip(pairs, parts, strict=True)
+        ]
+
+    def pack(self, coefs: Sequence[Floats]) -> tuple[Indices, Indices, Floats]:
+        """The rows that any pair uses, class after class; how many each has; their coefficients."""
+        first, second, _, _ = tournament(len(self.members))
+        opponents = np.column_stack([second - 1, first]).ravel().repeat(self._sizes)
+        packed = np.zeros((len(self.members) - 1, self.n_rows))
+        packed[opponents, self._rows] = np.concatenate(coefs)
+        used = np.asarray(packed.any(axis=0))
+        groups = [rows[used[rows]] for rows in self.members]
+        support = np.concatenate(groups)
+        return support, np.array([len(group) for group in groups]), packed[:, support]

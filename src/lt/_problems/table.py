@@ -1,0 +1,90 @@
+"""Checks training data that may be too large to load, and finds their classes."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data import as_targets, as_weights, encode_labels, is_dask_array, require_length
+from .._data.labels import as_labels
+from .._resources import thread_count
+from .._typing import Floats
+from ..kernels import Kernel, Precomputed
+from ..solvers.subspace.rows import Block, Labelling, LocalTable, Part, Table, streamable
+
+_MOST_CLASSES = 1000
+
+
+def checked_table(
+    X: Any, y: Any, sample_weight: Any, kernel: Kernel, n_jobs: int | None, *, classify: bool
+) -> tuple[Table, float]:
+    """The rows, and their total weight. `kernel` only says what a row may be."""
+    if isinstance(kernel, Precomputed):
+        raise ValueError(
+            "kernel cannot be precomputed in a subspace fit, which computes its values as it goes."
+        )
+    if y is None:
+        raise ValueError("This fit requires y to be passed, but the target y is None.")
+    table: Table
+    if is_dask_array(X):
+        from ..solvers.subspace.cluster import DaskTable
+
+        # Dask runs a task on each core.
+        threads = 1 if n_jobs is None else thread_count(n_jobs)
+        table = DaskTable.checked(X, y, sample_weight, kernel, threads, real=not classify)
+    else:
+        X = streamable(X, kernel)
+        size = X.shape[0]
+        y = as_labels("y", y) if classify else as_targets(y, size)
+        require_length("y", y, size)
+        labelling = Labelling(
+            y if classify else y.reshape(size, -1), as_weights(sample_weight, size)
+        )
+        table = LocalTable(Part(X, 0, thread_count(n_jobs)), labelling, X.shape, y.shape[1:])
+    return table, total_weight(table)
+
+
+def _weight(block: Block) -> float:
+    return float(block.weights.sum())
+
+
+def total_weight(table: Table) -> float:
+    if not (weight := table.reduce(_weight)):
+        raise ValueError("sample_weight needs at least one non-zero, positive weight.")
+    return weight
+
+
+def _tally(labels: NDArray[Any], weights: Floats) -> tuple[NDArray[Any], Floats]:
+    classes, codes = encode_labels("y", labels)
+    if len(classes) > _MOST_CLASSES:
+        raise ValueError(
+            f"y has more than {_MOST_CLASSES:,} classes. If it holds continuous measurements, use "
+            "lt.SubspaceRidge."
+        )
+    return classes, np.bincount(codes, weights).astype(float)
+
+
+def _block_tally(block: Block) -> tuple[NDArray[Any], Floats]:
+    return _tally(block.y, block.weights)
+
+
+def _merge_tallies(a: Any, b: Any) -> tuple[NDArray[Any], Floats]:
+    return _tally(np.concatenate([a[0], b[0]]), np.concatenate([a[1], b[1]]))
+
+
+def class_totals(table: Table) -> tuple[NDArray[Any], Floats]:
+    """The labels that have weight, in order, and the weight of each."""
+    return table.reduce(_block_tally, combine=_merge_tallies)
+
+
+def _signs(
+    block: Block, classes: NDArray[Any], factors: Floats, positive: int
+) -> tuple[NDArray[Any], Floats]:
+    codes = np.minimum(np.searchsorted(classes, block.y), len(classes) - 1)
+    weights = block.weights * factors[codes] * (classes[codes] == block.y)
+    return np.where(codes == positive, 1, -1)[:, None], weights
+
+
+def one_against_rest(table: Table, classes: NDArray[Any], factors: Floats, positive: int) -> Table:
+    """Targets ±1, with each class's weights times its factor. Other labels lose their weight."""
+    return table.relabel(_signs, classes, factors, positive)

@@ -1,0 +1,33 @@
+"""From the values of all pairs of classes, as pairs × queries, to a class for each query."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.labels import tournament
+from .._typing import Floats, Indices
+
+
+def margins_by_class(values: Floats, n_classes: int) -> Floats:
+    """How far each of three or more classes beats each other: classes × opponents × queries."""
+    _, _, pair, side = tournament(n_classes)
+    return values[pair] * side[:, :, None]
+
+
+def _votes(first_wins: NDArray[np.bool_], n_classes: int) -> NDArray[Any]:
+    _, _, pair, side = tournament(n_classes)
+    return (first_wins[pair] == (side[:, :, None] > 0)).sum(axis=1, dtype=np.int32)
+
+
+def winners(values: Floats, n_classes: int) -> Indices:
+    """The class with the most votes, or the first such."""
+    if n_classes == 2:
+        return (values[0] >= 0).astype(np.intp)
+    return _votes(values > 0, n_classes).argmax(axis=0)
+
+
+def vote_scores(values: Floats, n_classes: int) -> Floats:
+    """Votes, plus less than a third either way for the summed margins: classes × queries."""
+    total = margins_by_class(values, n_classes).sum(axis=1)
+    return _votes(values >= 0, n_classes) + total / (3 * (np.abs(total) + 1))

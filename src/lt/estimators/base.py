@@ -1,0 +1,105 @@
+"""What all estimators share: parameters, the fitted state that they store, and safe fits."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar, cast
+
+import numpy as np
+import sklearn.metrics  # noqa: F401  (or the first call of `score` would stall to load it)
+from sklearn import exceptions
+from sklearn.base import BaseEstimator
+
+from .._data import blockwise
+from .._data.stored import require, require_shape
+from .._migration import upgrade_estimator
+from .._state import Public
+from ..exceptions import ConvergenceWarning as CoreConvergenceWarning
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+FEATURE_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
+
+
+class ConvergenceWarning(CoreConvergenceWarning, exceptions.ConvergenceWarning):
+    """Caught by a filter on lt's warning, and by one on scikit-learn's."""
+
+
+class BaseStored(Public, BaseEstimator):
+    """An estimator that declares its fitted state, which pickles and files both go through."""
+
+    # What every fit sets. No other private attribute reaches a file.
+    _stored: ClassVar[tuple[str, ...]] = ()
+
+    def _restore(self, state: dict[str, Any], version: int) -> None:
+        self.__dict__.update(upgrade_estimator(type(self), state, version))
+
+    def _file_state(self) -> dict[str, Any]:
+        """The declared attributes and all public ones, which may be the user's own."""
+        parameters = self.get_params(deep=False)
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name in self._stored or not (name.startswith("_") or name in parameters)
+        }
+
+    def _restore_from_file(self, state: dict[str, Any], version: int) -> None:
+        for name in state:
+            taken = hasattr(type(self), name) or name in vars(self)
+            require(not taken, f"{name!r} is no fitted attribute of {type(self).__name__}")
+        self._restore(vars(self) | state, version)
+        if any(name in vars(self) for name in self._stored):
+            for name in self._stored:
+                require(name in vars(self), f"{name} is missing")
+            if "feature_names_in_" in state:
+                require_shape("feature_names_in_", self.feature_names_in_, (self.n_features_in_,))
+            self._check_state()
+            self._finish_fit()
+
+    def _check_state(self) -> None:
+        """Raises ValueError unless the attributes fit together, before any is computed with."""
+
+    def _finish_fit(self) -> None:
+        """Works out what `_derived` names, so that predicting changes nothing."""
+
+
+def _view(estimator: Any, attributes: dict[str, Any]) -> Any:
+    twin = object.__new__(type(estimator))
+    object.__setattr__(twin, "__dict__", attributes)
+    return twin
+
+
+def all_or_nothing(fit: Method) -> Method:
+    """Fits a draft, whose attributes replace the estimator's in one step if all goes well."""
+
+    @functools.wraps(fit)
+    def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
+        draft = _view(self, {k: v for k, v in vars(self).items() if k not in FEATURE_ATTRIBUTES})
+        fit(draft, *args, **kwargs)
+        draft._finish_fit()
+        self.__dict__ = vars(draft)
+        return self
+
+    return cast(Method, guarded)
+
+
+def predicting(method: Method) -> Method:
+    """Answers from one fit, even while another thread refits; and lazily for a dask array."""
+
+    @functools.wraps(method)
+    def steady(self: Any, X: Any) -> Any:
+        return method(_view(self, vars(self)), X)
+
+    return blockwise(cast(Method, steady))
+
+
+def keep_parameters(arguments: dict[str, Any]) -> None:
+    """Takes the ``locals()`` of a constructor, and stores them on its `self`."""
+    parameters = dict(arguments)
+    vars(parameters.pop("self")).update(parameters)
+
+
+def require_flags(estimator: Any, *names: str) -> None:
+    """Of those that the estimator has."""
+    for name in names:
+        if not isinstance(value := getattr(estimator, name, False), bool | np.bool_):
+            raise ValueError(f"{name} must be True or False, got {value!r}.")

@@ -1,0 +1,1 @@
+"""Machines with a smooth loss: on all rows, or in the span of some centres."""

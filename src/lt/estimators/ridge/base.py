@@ -1,0 +1,47 @@
+"""What estimators with a coefficient for every training row share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..._data import dense
+from ..._data.stored import require, require_rows, require_shape
+from ..._typing import Floats, Rows
+from ...kernels import Precomputed
+from ...model import Convergence, Expansion
+from .._machine import MACHINE_ATTRIBUTES, BaseMachine, is_precomputed
+
+ROW_ATTRIBUTES = f"""X_fit_ : ndarray or sparse matrix of shape (n_rows, n_features)
+        A copy of the training rows; a precomputed matrix is not copied.
+    n_iter_ : int
+    {MACHINE_ATTRIBUTES}"""
+
+
+class BaseAllRows(BaseMachine):
+    _stored = (*BaseMachine._stored, "X_fit_")
+
+    def _coef(self) -> Floats:
+        """`dual_coef_` as outputs × rows."""
+        raise NotImplementedError
+
+    def _expand(self) -> Expansion:
+        coef, precomputed = self._coef(), isinstance(self.kernel_, Precomputed)
+        centers = np.arange(coef.shape[1]) if precomputed else self.X_fit_
+        return Expansion(self.kernel_, centers, coef, np.broadcast_to(self.intercept_, len(coef)))
+
+    def _evaluate(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
+        return super()._evaluate(dense(X) if is_precomputed(self.kernel) else X, finish)
+
+    def _keep_fit(self, X: Rows, convergence: Convergence) -> None:
+        self.X_fit_ = X if isinstance(self.kernel_, Precomputed) else X.copy()
+        self.convergence_, self.n_iter_ = convergence, convergence.iterations
+
+    def _check_rows(self) -> int:
+        """Returns how many there are."""
+        size = self.X_fit_.shape[0]
+        require_rows("X_fit_", self.X_fit_, size, self.n_features_in_)
+        if isinstance(self.kernel_, Precomputed):
+            require_shape("X_fit_", self.X_fit_, (size, size))
+        require(type(self.dual_coef_) is np.ndarray, "dual_coef_ is not an array")
+        return size

@@ -1,0 +1,179 @@
+"""Kernel logistic regression, multinomial for more than two classes."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassifierMixin
+
+from ..._data import number
+from ..._data.stored import require_floats, require_labels
+from ..._resources import require_memory
+from ..._typing import Floats, Indices
+from ...losses import Logistic
+from ...solvers.data_terms import DataTerm, LossTerm, SoftmaxTerm
+from ...solvers.kernel_system import KernelSystem
+from ...solvers.newton import solve_newton
+from ...solvers.solution import convergence_of
+from .._inputs import require_y
+from .._labels import Labels
+from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS
+from ..base import all_or_nothing, keep_parameters, predicting
+from .base import ROW_ATTRIBUTES, BaseAllRows
+
+
+class KernelLogisticRegression(ClassifierMixin, BaseAllRows):
+    __doc__ = f"""Minimises ``½‖f‖² + C · Σ weight · (−ln probability of the row's class)``.
+
+    Two classes have one function, the log-odds. More have one each, whose softmax gives the
+    probabilities. With the linear kernel this is scikit-learn's ``LogisticRegression``. Large
+    problems are solved without storing the Gram matrix.
+
+    Parameters
+    ----------
+    C : float, default 1
+        Positive and finite; larger means less regularisation.
+    {KERNEL_PARAMETER}
+        The default is "rbf". A callable takes two sets of rows and returns their Gram block. The
+        kernel must be positive semidefinite.
+    degree : int, default 3
+        Of "poly".
+    gamma : "scale", "auto" or float, default "scale"
+        As in `lt.SVC`.
+    coef0 : float, default 0
+        The constant in "poly".
+    fit_intercept : bool, default True
+        Whether to fit unpenalised intercepts.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's rows.
+    tol : float, default 1e-3
+        The fit ends once a Newton step changes no decision value by more, and the duality gap is
+        at most this share of the objective.
+    max_iter : int, optional
+        The most Newton steps.
+    {LIMIT_PARAMETERS}
+    warm_start : bool, default False
+        Whether `fit` starts from the previous fit's coefficients.
+    cache_size : float, optional
+        Megabytes for kernel values; by default up to 2,048.
+    verbose : bool, default False
+        Another name for `progress`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels that have weight.
+    dual_coef_ : ndarray of shape (n_outputs, n_rows)
+        There is one output for two classes, and otherwise one for each.
+    intercept_ : ndarray of shape (n_outputs,)
+    convergence_ : lt.Convergence
+    {ROW_ATTRIBUTES}
+
+    Examples
+    --------
+    >>> import lt
+    >>> model = lt.KernelLogisticRegression().fit([[-1], [1]], ["no", "yes"])
+    >>> model.predict_proba([[0]]).round(6)
+    array([[0.5, 0.5]])
+    """
+
+    _stored = (*BaseAllRows._stored, "classes_")
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        fit_intercept: bool = True,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        cache_size: float | None = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        progress: bool = False,
+    ) -> None:
+        keep_parameters(locals())
+
+    @all_or_nothing
+    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit to the rows `X` and their labels `y`.
+
+        A row counts as often as its `sample_weight` says.
+        """
+        C, control = number("C", self.C, above=0), self._control()
+        require_y(self, y)
+        X, weights = self._training_data(X, sample_weight)
+        size, labels = X.shape[0], Labels.checked(y, weights, self.class_weight)
+        kernel, kept = self.kernel_, np.flatnonzero(labels.weights)
+        gram = kernel._gram(X if len(kept) == size else kernel._subset(X, kept))
+
+        outputs = len(labels.classes) if len(labels.classes) > 2 else 1
+        what = f"A fit of {outputs:,} outputs on {size:,} rows"
+        require_memory(300 * outputs * size, what, "Use fewer rows or classes.")
+        coef = np.zeros((outputs, size))
+        if self.warm_start and len(earlier := getattr(self, "dual_coef_", coef)) == outputs:
+            # Any guess is valid, so one from other data costs only time.
+            coef[:, : earlier.shape[1]] = earlier[:, :size]
+        solution = solve_newton(
+            KernelSystem(gram, control),
+            _log_loss(labels.codes[kept], C * labels.weights[kept], outputs),
+            coef[:, kept].T,
+            offset=self.fit_intercept,
+        )
+        coef[:] = 0
+        coef[:, kept] = solution.coef.T
+
+        self.classes_, self.dual_coef_ = labels.classes, coef
+        self.intercept_ = np.array(solution.offsets) - (
+            np.mean(solution.offsets) if outputs > 1 else 0
+        )
+        self._keep_fit(X, convergence_of([solution]))
+        return self
+
+    @predicting
+    def decision_function(self, X: Any) -> Floats:
+        """The log-odds of ``classes_[1]`` for two classes, else a score for each class."""
+        return self._evaluate(X, lambda values: values[0] if len(values) == 1 else values.T)
+
+    @predicting
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class of each row."""
+        return self._evaluate(X, lambda values: self.classes_[_scores(values).argmax(axis=1)])
+
+    @predicting
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities, of shape (n_rows, n_classes)."""
+        return self._evaluate(X, lambda values: softmax(_scores(values), axis=1))
+
+    @predicting
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Their logarithms, which stay finite where the probabilities underflow."""
+        return self._evaluate(X, lambda values: log_softmax(_scores(values), axis=1))
+
+    def _coef(self) -> Floats:
+        return self.dual_coef_
+
+    def _check_state(self) -> None:
+        size, count = self._check_rows(), require_labels("classes_", self.classes_)
+        outputs = count if count > 2 else 1
+        require_floats("dual_coef_", self.dual_coef_, (outputs, size))
+        require_floats("intercept_", self.intercept_, (outputs,))
+        super()._check_state()
+
+
+def _scores(values: Floats) -> Floats:
+    """Queries × classes, from outputs × queries."""
+    return (values if len(values) > 1 else np.vstack([np.zeros_like(values), values])).T
+
+
+def _log_loss(codes: Indices, costs: Floats, outputs: int) -> DataTerm:
+    return (
+        SoftmaxTerm(codes, costs) if outputs > 1 else LossTerm(Logistic(), 2.0 * codes - 1, costs)
+    )

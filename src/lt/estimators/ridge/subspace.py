@@ -1,0 +1,308 @@
+"""Ridge regression and classification within the span of some centres, for very many rows."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from ..._data import is_dask_array, number
+from ..._data.rows import refuse_masked
+from ..._data.stored import require, require_labels, require_same, require_shape
+from ..._problems.centers import choose_centers
+from ..._problems.subspace import fit_tables
+from ..._problems.table import checked_table, class_totals, one_against_rest
+from ..._typing import Floats
+from ...losses import Hinge, Square
+from ...model import Expansion, Model
+from ...solvers.control import Control
+from ...solvers.subspace.rows import Block, Table, block_slices
+from .._gamma import entry_variance, resolve_gamma
+from .._labels import Labels
+from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS, MACHINE_ATTRIBUTES, BaseMachine
+from ..base import all_or_nothing, keep_parameters, predicting
+
+_SECTIONS = f"""n_centers : int, default 1000
+        The most centres to draw; not used if they are given.
+    centers : "uniform", "cholesky" or array-like of shape (n_centers, n_features)
+        Rows drawn uniformly; rows spread out by randomly pivoted Cholesky; or any points.
+    {KERNEL_PARAMETER}
+        The default is "rbf". It must be positive semidefinite, and cannot be precomputed.
+    gamma : float, "scale" or "auto", default "scale"
+    degree : int, default 3
+    coef0 : float, default 1
+    fit_intercept : bool, default True
+        Whether to fit an unpenalised b.
+    tol : float, default 1e-3
+        The objective exceeds its minimum by a share of about ``tol²``.
+    max_iter : int, optional
+        The most steps of conjugate gradients; in a classifier, for each class.
+    {LIMIT_PARAMETERS}
+    random_state : int, Generator or RandomState, optional
+        Draws the centres. With a dask array, `n_jobs` defaults to one thread for each task.
+
+    Attributes
+    ----------
+    model_ : Model
+    centers_ : ndarray or sparse matrix of shape (n_kept, n_features)
+        Without those that add nothing to the span of the others, such as duplicates.
+    dual_coef_ : ndarray of shape (n_kept,) or (n_kept, n_outputs)
+    intercept_ : float or ndarray of shape (n_outputs,)
+    convergence_ : Convergence
+        Its duality gap bounds the distance from the optimum within the span of the centres.
+    n_iter_ : int
+        Steps of conjugate gradients.
+    {MACHINE_ATTRIBUTES}"""
+
+# Fitted attributes, and the fields of `model_` that they are.
+_IN_MODEL = {
+    "kernel_": "kernel",
+    "convergence_": "convergence",
+    "centers_": "centers",
+    "dual_coef_": "coef",
+    "intercept_": "offset",
+}
+_Moments = tuple[float, float, float]  # weight, mean and variance of all entries together
+
+
+def _moments(block: Block) -> _Moments:
+    weight = block.weights.sum()
+    shares = block.weights / weight
+    # Measured from one row, so that the blocks of constant data have the very same mean.
+    means = np.asarray(block.X.mean(axis=1)).ravel()
+    return weight, means[0] + np.sum(shares * (means - means[0])), entry_variance(block.X, shares)
+
+
+def _merge_moments(a: _Moments, b: _Moments) -> _Moments:
+    share, shift = b[0] / (a[0] + b[0]), b[1] - a[1]
+    variance = (1 - share) * (a[2] + share * shift**2) + share * b[2]
+    return a[0] + b[0], a[1] + share * shift, variance
+
+
+class _Subspace(BaseMachine):
+    n_centers: int
+    centers: Any
+    fit_intercept: bool
+    random_state: Any
+    _stored = (*BaseMachine._stored, "model_", "centers_")
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, *, classify: bool) -> Table:
+        """Checks the data without copying X, and sets the kernel."""
+        reader, named = self._resolve_kernel(), isinstance(self.kernel, str)
+        if is_dask_array(X) or not named:
+            validate_data(self, X, skip_check_array=True)
+        else:
+            refuse_masked("X", X)
+            X = validate_data(self, X, accept_sparse="csr")
+        table, _ = checked_table(X, y, sample_weight, reader, self.n_jobs, classify=classify)
+        if len(table.shape) != 2:
+            self.__dict__.pop("n_features_in_", None)
+        gamma = resolve_gamma(
+            self.gamma,
+            self.kernel,
+            table.shape[-1],
+            lambda: table.reduce(_moments, combine=_merge_moments)[2],
+        )
+        self.kernel_ = self._resolve_kernel(gamma)
+        return table
+
+    def _choose_centers(self, table: Table, control: Control) -> Any:
+        return choose_centers(
+            table, self.kernel_, self.centers, self.n_centers, self.random_state, control
+        )
+
+    def _keep(self, model: Model) -> Self:
+        self.__dict__.update({name: getattr(model, part) for name, part in _IN_MODEL.items()})
+        self.model_, self.n_iter_ = model, model.convergence.iterations
+        return self
+
+    def _expand(self) -> Expansion:
+        return self.model_._expansion()
+
+    def _check_state(self) -> None:
+        require(isinstance(model := self.model_, Model), "model_ is not a Model")
+        require(self.n_features_in_ == model.n_features, "n_features_in_ and model_ disagree")
+        for name, part in _IN_MODEL.items():
+            require_same(name, getattr(self, name), "model_", getattr(model, part))
+        super()._check_state()
+
+    def _evaluate(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
+        """A block at a time, so that an array is never converted whole."""
+        streamed, evaluate = (
+            isinstance(X, np.ndarray) and X.ndim == 2 and X.size > 0,
+            super()._evaluate,
+        )
+        blocks = (X[rows] for rows in block_slices(X)) if streamed else [X]
+        return np.concatenate([evaluate(block, finish) for block in blocks])
+
+    def _shaped(self, values: Floats) -> Floats:
+        return values.T if self.model_.coef.ndim > 1 else values[0]
+
+
+class SubspaceRidge(MultiOutputMixin, RegressorMixin, _Subspace):
+    __doc__ = f"""Kernel ridge regression within the span of some centres.
+
+    Minimises ``Σ weight · (y − f(x) − b)² + alpha · ‖f‖²``. That is the model of scikit-learn's
+    Nystroem followed by Ridge, but the features are never stored.
+
+    Parameters
+    ----------
+    alpha : float, default 1
+        Positive.
+    {_SECTIONS}
+    """
+
+    alpha: float
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        n_centers: int = 1000,
+        centers: Any = "uniform",
+        kernel: Any = "rbf",
+        gamma: float | str | None = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        fit_intercept: bool = True,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        keep_parameters(locals())
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the centres and fit their coefficients.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, memory map or dask array of shape (n_rows, n_features)
+        y : array-like or dask array of shape (n_rows,) or (n_rows, n_targets)
+        sample_weight : array-like or dask array of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        alpha, control = number("alpha", self.alpha, above=0), self._control()
+        table = self._read(X, y, sample_weight, classify=False)
+        chosen, offset = self._choose_centers(table, control), self.fit_intercept
+        return self._keep(
+            fit_tables([table], chosen, self.kernel_, Square(), alpha, control, offset=offset)
+        )
+
+    @predicting
+    def predict(self, X: Any) -> Floats:
+        """Values of shape (n_rows,) or (n_rows, n_targets); lazy for a dask array."""
+        return self._evaluate(X, self._shaped)
+
+
+class SubspaceSVC(ClassifierMixin, _Subspace):
+    __doc__ = f"""Support vector classification with the squared hinge, in the span of some centres.
+
+    Minimises ``½‖f‖² + C · Σ weight · (1 − y · (f(x) + b))₊²``. With three or more classes, each
+    is fitted against the rest, on the same centres.
+
+    Parameters
+    ----------
+    C : float, default 1
+        Positive.
+    class_weight : dict or "balanced", optional
+        Multiplies the weight of each row of a class.
+    {_SECTIONS}
+    classes_ : ndarray of shape (n_classes,)
+        The labels that have weight.
+    """
+
+    C: float
+    class_weight: dict[Any, float] | str | None
+    _stored = (*_Subspace._stored, "classes_")
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        *,
+        class_weight: dict[Any, float] | str | None = None,
+        n_centers: int = 1000,
+        centers: Any = "uniform",
+        kernel: Any = "rbf",
+        gamma: float | str | None = "scale",
+        degree: int = 3,
+        coef0: float = 1.0,
+        fit_intercept: bool = True,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        keep_parameters(locals())
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Choose the centres and fit a machine for each class, or one for two classes.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix, memory map or dask array of shape (n_rows, n_features)
+        y : array-like or dask array of shape (n_rows,)
+        sample_weight : array-like or dask array of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        ridge, control = 0.5 / number("C", self.C, above=0), self._control()
+        if y is not None and not is_dask_array(y):
+            y = column_or_1d(y, warn=True)
+        table = self._read(X, y, sample_weight, classify=True)
+        # Each class stands in for its rows, as one row with their total weight.
+        labels = Labels.checked(*class_totals(table), self.class_weight)
+        self.classes_ = classes = labels.classes
+        binary = len(classes) == 2
+        tables = (
+            one_against_rest(table, classes, labels.class_weights, positive)
+            for positive in range(binary, len(classes))
+        )
+        chosen = self._choose_centers(
+            one_against_rest(table, classes, labels.class_weights, 0), control
+        )
+        model = fit_tables(
+            tables,
+            chosen,
+            self.kernel_,
+            Hinge(q=2),
+            ridge,
+            control,
+            offset=self.fit_intercept,
+            classes=classes if binary else None,
+        )
+        return self._keep(model)
+
+    @predicting
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, one value a row, positive for ``classes_[1]``; else one a class."""
+        return self._evaluate(X, self._shaped)
+
+    @predicting
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the largest decision value; lazy for a dask array."""
+        return self._evaluate(X, self._labels)
+
+    def _labels(self, values: Floats) -> NDArray[Any]:
+        codes = (values[0] >= 0).astype(np.intp) if len(values) == 1 else values.argmax(axis=0)
+        return self.classes_[codes]
+
+    def _check_state(self) -> None:
+        super()._check_state()
+        count, size = require_labels("classes_", self.classes_), len(self.dual_coef_)
+        require_shape("dual_coef_", self.dual_coef_, (size,) if count == 2 else (size, count))
+        if count == 2:
+            require_same("classes_", self.classes_, "model_", self.model_.classes)

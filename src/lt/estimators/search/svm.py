@@ -1,0 +1,181 @@
+"""Choosing an SVM's C and gamma by cross-validation."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import column_or_1d
+
+from ..._data import as_targets
+from ..._data.labels import as_labels
+from ..._gram import Gram
+from ..._problems.pairs import OneVsOne
+from ..._problems.votes import vote_scores, winners
+from ..._typing import Floats
+from ...model import Expansion
+from ...solvers.solution import Solution
+from .._labels import Labels
+from ..base import keep_parameters
+from ..svm.classifiers import SVC
+from ..svm.regressors import SVR
+from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS
+from .svm_paths import BaseSVMSearch, Cell, Fold
+from .tasks import SearchData
+
+_SUMMARY = f"""It gives the scores of ``GridSearchCV``, with every fit solved to `tol`. Each C
+    starts from the solution for the one below it, all splits and gammas are solved side by side,
+    and a costly kernel's values are computed once for each gamma. Under a joblib backend, such as
+    Dask's, each gamma and split is a task.
+
+    Parameters
+    ----------
+    Cs : array-like, default (0.1, 1, 10, 100)
+        Positive values to try.
+    gammas : array-like, default ("scale",)
+        Values to try: numbers, "scale" or "auto".
+    cv : int, splitter or iterable of (train, test), default 5
+        As in ``GridSearchCV``.
+    {SEARCH_PARAMETERS}"""
+
+
+class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
+    __doc__ = f"""`lt.SVC` with C and gamma chosen by cross-validation.
+
+    {_SUMMARY}
+    scoring : str or callable, optional
+        A scikit-learn scorer; by default accuracy. It may call ``predict`` and
+        ``decision_function`` on the rows that it gets.
+    kernel, degree, coef0, class_weight, tol, shrinking, cache_size, max_iter, n_jobs
+        As in `lt.SVC`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+    {SEARCH_ATTRIBUTES}
+    """
+
+    _tuned = SVC
+
+    def __init__(
+        self,
+        Cs: ArrayLike = (0.1, 1.0, 10.0, 100.0),
+        *,
+        gammas: Any = ("scale",),
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        class_weight: dict[Any, float] | str | None = None,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: bool = True,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        max_time: float | None = None,
+        error_score: float | str = np.nan,
+    ) -> None:
+        keep_parameters(locals())
+
+    def _targets(self, y: Any, weights: Floats) -> NDArray[Any]:
+        Labels.checked(y, weights, self.class_weight)
+        return as_labels("y", y)
+
+    @staticmethod
+    def _variables_per_row(y: NDArray[Any]) -> int:
+        return len(np.unique(y)) - 1
+
+    @staticmethod
+    def _fold(data: SearchData, gram: Gram, cell: Cell, threads: int) -> Fold:
+        labels = Labels.checked(
+            data.y, data.training_weights(cell.train), data.template.class_weight
+        )
+        n_classes = len(labels.classes)
+        pairs = OneVsOne(labels.codes, n_classes, labels.weights)
+
+        def outputs(solutions: Sequence[Solution]) -> dict[str, Any]:
+            support, counts, coef = pairs.pack([solution.coef for solution in solutions])
+            offsets = np.array([solution.offsets[0] for solution in solutions])
+            expansion = Expansion(
+                cell.kernel, support, coef, offsets, counts if n_classes > 2 else None
+            )
+            values = expansion.read_off(gram, support, cell.test, threads=threads)
+            return {
+                "predict": labels.classes[winners(values, n_classes)],
+                "decision_function": values[0]
+                if n_classes == 2
+                else vote_scores(values, n_classes).T,
+                "classes_": labels.classes,
+            }
+
+        return Fold(pairs.hinge_problems(gram, labels.weights), outputs)
+
+
+class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
+    __doc__ = f"""`lt.SVR` with C and gamma chosen by cross-validation.
+
+    {_SUMMARY}
+    scoring : str or callable, optional
+        A scikit-learn scorer; by default R². It may call ``predict`` on the rows that it gets.
+    kernel, degree, coef0, epsilon, tol, shrinking, cache_size, max_iter, n_jobs
+        As in `lt.SVR`.
+
+    Attributes
+    ----------
+    {SEARCH_ATTRIBUTES}
+    """
+
+    _tuned = SVR
+
+    def __init__(
+        self,
+        Cs: ArrayLike = (0.1, 1.0, 10.0, 100.0),
+        *,
+        gammas: Any = ("scale",),
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        epsilon: float = 0.1,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        max_iter: int = -1,
+        cv: Any = 5,
+        scoring: Any = None,
+        refit: bool = True,
+        n_jobs: int | None = None,
+        progress: bool = False,
+        max_time: float | None = None,
+        error_score: float | str = np.nan,
+    ) -> None:
+        keep_parameters(locals())
+
+    def _targets(self, y: Any, weights: Floats) -> Floats:
+        y = as_targets(y, len(weights))
+        return column_or_1d(y, warn=True) if y.shape[1:] == (1,) else y
+
+    @staticmethod
+    def _variables_per_row(y: NDArray[Any]) -> int:
+        return 2 * y[0].size
+
+    @staticmethod
+    def _fold(data: SearchData, gram: Gram, cell: Cell, threads: int) -> Fold:
+        weights = data.training_weights(cell.train)
+        rows = np.flatnonzero(weights > 0)
+
+        def outputs(solutions: Sequence[Solution]) -> dict[str, Any]:
+            coef = np.array([solution.coef for solution in solutions])
+            used, offsets = coef.any(axis=0), np.array([each.offsets[0] for each in solutions])
+            expansion = Expansion(cell.kernel, rows[used], coef[:, used], offsets)
+            values = expansion.read_off(gram, rows[used], cell.test, threads=threads).T
+            return {"predict": values.reshape(len(cell.test), *data.y.shape[1:])}
+
+        # The template's C is the default, 1.
+        targets = data.y[rows].reshape(len(rows), -1).T
+        return Fold(
+            [data.template._problem(gram, y, weights[rows], rows, None) for y in targets], outputs
+        )

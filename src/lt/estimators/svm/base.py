@@ -1,0 +1,204 @@
+"""What the five SVM estimators share: options, training data and fitted attributes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+
+from ..._data import dense, integer, is_sparse, number
+from ..._data.stored import require, require_floats, require_indices, require_rows
+from ..._gram import Gram
+from ..._typing import Floats, Indices, Rows
+from ...kernels import Kernel, Linear, Precomputed
+from ...model import Convergence, Expansion
+from ...solvers.control import Control
+from ...solvers.solution import Solution, convergence_of
+from .._machine import (
+    KERNEL_PARAMETER,
+    LIMIT_PARAMETERS,
+    MACHINE_ATTRIBUTES,
+    BaseMachine,
+    is_precomputed,
+)
+
+SHARED_PARAMETERS = f"""{KERNEL_PARAMETER}
+        The default is "rbf". A callable takes two sets of rows and returns their Gram block.
+    degree : int, default 3
+        Of "poly".
+    gamma : "scale", "auto" or float, default "scale"
+        "scale" is ``1 / (n_features · X.var())``, with rows counted by their sample weights, and
+        "auto" is ``1 / n_features``.
+    coef0 : float, default 0
+        The constant in "poly" and "sigmoid".
+    tol : float, default 1e-3
+        The largest violation of the optimality conditions, in units of the decision function.
+    shrinking : bool, default True
+        Whether the solver may set aside rows that sit firmly at a bound.
+    cache_size : float, default 200
+        Megabytes of kernel values for each problem that is being solved.
+    warm_start : bool, default False
+        Whether `fit` starts from the previous fit's coefficients.
+    max_iter : int, default -1
+        The most pair updates for each problem; -1 leaves it to the solver.
+    {LIMIT_PARAMETERS}
+    verbose : bool, default False
+        scikit-learn's name for `progress`."""
+
+SHARED_ATTRIBUTES = f"""support_ : ndarray of shape (n_support,)
+        Which training rows are support vectors.
+    support_vectors_ : ndarray or sparse matrix of shape (n_support, n_features)
+        Empty if the kernel is precomputed or a plain callable.
+    convergence_ : lt.Convergence
+        Objectives, gaps and steps are summed over the problems, and the violation is the worst.
+    fit_status_ : int
+        0 if the fit converged, else 1.
+    shape_fit_ : tuple
+        The shape of the training data.
+    {MACHINE_ATTRIBUTES}"""
+
+
+def _csr(matrix: Any) -> Any:
+    """In the sparse interface that scikit-learn is set to return."""
+    arrays = get_config().get("sparse_interface") == "sparray"
+    return (sparse.csr_array if arrays else sparse.csr_matrix)(matrix)
+
+
+def _small_as_dense(X: Rows) -> Rows:
+    """Where the optimum is not unique, equal rounding gives sparse and dense rows the same one."""
+    return X.toarray() if is_sparse(X) and X.shape[0] * X.shape[1] <= 2**14 else X
+
+
+class BaseSVM(BaseMachine):
+    tol: float
+    warm_start: bool
+    _stored = (
+        *BaseMachine._stored,
+        "support_",
+        "support_vectors_",
+        "n_support_",
+        "shape_fit_",
+        "fit_status_",
+    )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags
+
+    @property
+    def coef_(self) -> Any:
+        """For the linear kernel, the weights of each output: (n_outputs, n_features), read-only."""
+        if type(vars(self).get("kernel_")) is not Linear:
+            raise AttributeError("coef_ is only available after a fit with a linear kernel.")
+        coef = self._expansion.weights.T
+        if is_sparse(self.dual_coef_):
+            coef = _csr(coef).copy()
+        (coef.data if is_sparse(coef) else coef).flags.writeable = False
+        return coef
+
+    def _expand(self) -> Expansion:
+        centers = self.support_ if isinstance(self.kernel_, Precomputed) else self.support_vectors_
+        return Expansion(
+            self.kernel_,
+            vars(self).get("_function_centers", centers),
+            dense(self.dual_coef_),
+            self.intercept_,
+            self.n_support_ if len(self.n_support_) > 2 else None,
+        )
+
+    def _check_state(self, n_classes: int = 0) -> None:
+        n_rows, width = (integer("shape_fit_", size) for size in self.shape_fit_)
+        require(self.n_features_in_ == width, "n_features_in_ and shape_fit_ disagree")
+        size, n_outputs = (
+            len(self.support_),
+            n_classes * (n_classes - 1) // 2 or len(self.intercept_),
+        )
+        require(n_outputs, "intercept_ is empty")
+        require_floats("intercept_", self.intercept_, (n_outputs,))
+        require_floats(
+            "dual_coef_", self.dual_coef_, (n_classes - 1 if n_classes else n_outputs, size)
+        )
+        require_indices("support_", self.support_, size, 0, n_rows)
+        require_indices("n_support_", self.n_support_, n_classes or 1, 0, size + 1)
+        require(self.n_support_.sum() == size, "n_support_ does not add up to the support vectors")
+        if isinstance(self.kernel_, Precomputed):
+            require(n_rows == width, "shape_fit_ of a precomputed kernel is not square")
+        else:
+            require_rows("support_vectors_", self.support_vectors_, size, width)
+        super()._check_state()
+        require(
+            self.fit_status_ != self.convergence_.converged, "fit_status_ and convergence_ disagree"
+        )
+
+    def _control(self) -> Control:
+        number("tol", self.tol, above=0)
+        if self.kernel not in ("poly", "polynomial"):  # unused, but scikit-learn checks it too
+            integer("degree", self.degree, least=0)
+        return super()._control()
+
+    def _training_data(self, X: Any, sample_weight: Any) -> tuple[Rows, Floats]:
+        if is_precomputed(self.kernel) and is_sparse(X):
+            raise TypeError("Sparse precomputed kernels are not supported; pass X dense.")
+        return super()._training_data(X, sample_weight)
+
+    def _gamma_for(self, X: Rows, weights: Floats, gamma: Any) -> float:
+        return super()._gamma_for(_small_as_dense(X), weights, gamma)
+
+    def _training_gram(self, X: Rows) -> Gram:
+        return self.kernel_._gram(_small_as_dense(X) if isinstance(self.kernel, str) else X)
+
+    def _guess(self, n_outputs: int, n_rows: int) -> Floats | None:
+        """The last fit's `dual_coef_` spread over all rows, if it is wanted and has this shape."""
+        if not (self.warm_start and hasattr(self, "dual_coef_")):
+            return None
+        if self.dual_coef_.shape[0] != n_outputs:
+            return None
+        # Any guess is valid, so one from other data costs only time.
+        known = self.support_ < n_rows
+        guess = np.zeros((n_outputs, n_rows))
+        guess[:, self.support_[known]] = dense(self.dual_coef_)[:, known]
+        return guess
+
+    def _keep_fit(
+        self,
+        X: Rows,
+        support: Indices,
+        counts: Sequence[int] | Indices,
+        coef: Floats,
+        intercepts: Sequence[float],
+        convergence: Convergence,
+    ) -> None:
+        self.support_ = support.astype(np.int32)
+        self.n_support_: Any = np.array(counts, np.int32)
+        self.dual_coef_: Any = np.ascontiguousarray(coef)
+        self.support_vectors_: Any = np.empty((0, 0))
+        self.__dict__.pop("_function_centers", None)
+        if callable(self.kernel) and not isinstance(self.kernel, Kernel):
+            self._function_centers = X[support]  # scikit-learn leaves support_vectors_ empty
+        elif not isinstance(self.kernel_, Precomputed):
+            self.support_vectors_ = X[support]
+            if is_sparse(X):
+                self.support_vectors_, self.dual_coef_ = _csr(self.support_vectors_), _csr(coef)
+        self.intercept_ = np.array(intercepts) + 0.0  # the sum turns −0 into 0
+        self.shape_fit_ = X.shape
+        self.convergence_ = convergence
+        self.fit_status_ = int(not convergence.converged)
+
+    def _keep_outputs(
+        self,
+        X: Rows,
+        rows: Indices,
+        solutions: Sequence[Solution],
+        intercepts: Sequence[float],
+        gram: Gram,
+    ) -> None:
+        """`_keep_fit` for problems that all have the same rows."""
+        coef = np.array([solution.coef for solution in solutions])
+        used, convergence = (
+            np.flatnonzero(coef.any(axis=0)),
+            convergence_of(solutions, definite=gram.definite),
+        )
+        self._keep_fit(X, rows[used], [len(used)], coef[:, used], intercepts, convergence)
+        self.n_iter_: Any = convergence.iterations

@@ -1,0 +1,323 @@
+"""Support vector classifiers, one-vs-one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+from sklearn.utils.metaestimators import available_if
+
+from ..._data import number
+from ..._data.stored import require_floats, require_labels
+from ..._gram import Gram
+from ..._problems.calibration import draw_folds, fit_slopes, log_probabilities
+from ..._problems.nu_duals import check_nu, half_width, middle, solve_margins
+from ..._problems.pairs import OneVsOne
+from ..._problems.votes import vote_scores, winners
+from ..._typing import Floats, Rows
+from ...model import Convergence
+from ...solvers.control import Control
+from ...solvers.dual import solve_duals
+from ...solvers.solution import convergence_of
+from .._inputs import require_y
+from .._labels import Labels
+from ..base import all_or_nothing, keep_parameters, predicting, require_flags
+from .base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
+
+_SECTIONS = f"""probability : bool, default False
+        Whether to fit probabilities, by five-fold cross-validation. `predict` is then the most
+        probable class, and the "ovr" decision function of three or more classes is
+        `predict_log_proba`.
+    decision_function_shape : "ovr" or "ovo", default "ovr"
+        One column for each class, or one for each pair of classes. Two classes give a vector.
+    break_ties : bool, default False
+        Whether tied votes go to the larger "ovr" decision value, rather than to the first class.
+    random_state : int or RandomState, optional
+        Draws the folds for `probability`; nothing else is random.
+    {SHARED_PARAMETERS}
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels that have weight.
+    class_weight_ : ndarray of shape (n_classes,)
+    dual_coef_ : ndarray or sparse matrix of shape (n_classes - 1, n_support)
+        Each support vector's coefficient against each other class.
+    intercept_, n_iter_ : ndarray of shape (n_pairs,)
+    n_support_ : ndarray of shape (n_classes,)
+        The support vectors are grouped by class.
+    {SHARED_ATTRIBUTES}"""
+
+
+class _Machines(NamedTuple):
+    """By pair of classes."""
+
+    coefs: list[Floats]
+    intercepts: list[float]
+    costs: Callable[[], list[Floats | None]]  # of the hinge problem with this solution, if any
+    iterations: list[int]
+    convergence: Convergence
+
+
+def _wants_probabilities(estimator: "_Classifier") -> bool:
+    # scikit-learn's get_params() gives this word where the default False used to be.
+    if estimator.probability == "deprecated":
+        return False
+    require_flags(estimator, "probability")
+    return bool(estimator.probability)
+
+
+def _offers_probabilities(estimator: "_Classifier") -> bool:
+    if estimator.probability in (False, "deprecated"):
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class _Classifier(ClassifierMixin, BaseSVM, ABC):
+    probability: bool | str
+    class_weight: dict[Any, float] | str | None
+    decision_function_shape: str
+    break_ties: bool
+    random_state: Any
+    _stored = (*BaseSVM._stored, "classes_", "class_weight_", "_slopes", "_biases")
+
+    @abstractmethod
+    def _solve(
+        self, X: Rows, labels: Labels, pairs: OneVsOne, control: Control
+    ) -> tuple[Gram, _Machines]: ...
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit a machine for each pair of classes.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            For a precomputed kernel, of shape (n_rows, n_rows).
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
+
+        Returns
+        -------
+        self
+        """
+        control = self._control()
+        require_flags(self, "break_ties")
+        if (shape := self.decision_function_shape) not in ("ovr", "ovo"):
+            raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', got {shape!r}.")
+        random = check_random_state(self.random_state) if _wants_probabilities(self) else None
+        require_y(self, y)
+        X, sample_weights = self._training_data(X, sample_weight)
+        labels = Labels.checked(y, sample_weights, self.class_weight)
+        self.classes_, self.class_weight_ = labels.classes, labels.class_weights
+        pairs = OneVsOne(labels.codes, len(labels.classes), labels.weights)
+
+        gram, machines = self._solve(X, labels, pairs, control)
+        slopes = np.empty(0)
+        if random is not None:
+            folds = draw_folds(pairs.members, X.shape[0], random)
+            slopes = fit_slopes(
+                gram, pairs.pairs, machines.costs(), machines.coefs, labels.weights, folds, control
+            )
+        self._slopes, self._biases = slopes, np.zeros_like(slopes)
+        self._keep_fit(X, *pairs.pack(machines.coefs), machines.intercepts, machines.convergence)
+        self.n_iter_ = np.array(machines.iterations, np.int64)
+        return self
+
+    @property
+    def probA_(self) -> Floats:
+        """Minus the slope of each pair's sigmoid; empty without `probability`."""
+        return -self._slopes
+
+    @property
+    def probB_(self) -> Floats:
+        """The intercept of each pair's sigmoid, with scikit-learn's sign."""
+        return self._biases + 0 if len(self._biases) == 1 else 0 - self._biases
+
+    def _check_state(self, n_classes: int = 0) -> None:
+        n_classes = require_labels("classes_", self.classes_)
+        super()._check_state(n_classes)
+        require_floats("class_weight_", self.class_weight_, (n_classes,))
+        require_floats("the probability slopes", self._slopes, (0,), self.intercept_.shape)
+        require_floats("the probability biases", self._biases, self._slopes.shape)
+
+    def _log_probabilities(self, values: Floats) -> Floats:
+        return log_probabilities(values, self._slopes, len(self.classes_)).T
+
+    def _class_scores(self, values: Floats) -> Floats:
+        if len(self._slopes):
+            return self._log_probabilities(values)
+        return vote_scores(values, len(self.classes_)).T
+
+    def _decisions(self, values: Floats) -> Floats:
+        if len(values) == 1:
+            return values[0]
+        return values.T if self.decision_function_shape == "ovo" else self._class_scores(values)
+
+    def _labels(self, values: Floats) -> NDArray[Any]:
+        if len(self._slopes) or (self.break_ties and len(values) > 1):
+            return self.classes_[self._class_scores(values).argmax(axis=1)]
+        return self.classes_[winners(values, len(self.classes_))]
+
+    @predicting
+    def decision_function(self, X: Any) -> Floats:
+        """For two classes, one value a row, which is positive for ``classes_[1]``.
+
+        For more, "ovr" gives a score for each class. "ovo" gives a value for each of the pairs
+        (0, 1), (0, 2), …, (1, 2), …, which is positive for the first class of the pair.
+        """
+        return self._evaluate(X, self._decisions)
+
+    @predicting
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class with the most votes or, if probabilities were fitted, the most probable."""
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
+        return self._evaluate(X, self._labels)
+
+    @available_if(_offers_probabilities)
+    @predicting
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba`, which stays finite where that underflows."""
+        self._require_fitted()
+        if not len(self._slopes):
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False; fit again."
+            )
+        return self._evaluate(X, self._log_probabilities)
+
+    @available_if(_offers_probabilities)
+    @predicting
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of `classes_`, as (n_rows, n_classes)."""
+        return np.exp(self.predict_log_proba(X))
+
+
+class SVC(_Classifier):
+    __doc__ = f"""Support vector classification, with scikit-learn's interface.
+
+    Each pair of classes minimises ``½‖f‖² + C · Σ weight · (1 − y · (f(x) + b))₊``.
+
+    Parameters
+    ----------
+    C : float, default 1
+        Positive. Infinity asks for a hard margin, and raises `lt.NotSeparableError` if none exists.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class. "balanced" gives every class the same total weight.
+    {_SECTIONS}
+    """
+
+    C: float
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        keep_parameters(locals())
+
+    def _solve(
+        self, X: Rows, labels: Labels, pairs: OneVsOne, control: Control
+    ) -> tuple[Gram, _Machines]:
+        C = number("C", self.C, above=0, inf=True)
+        costs = np.where(labels.weights > 0, C, 0) * labels.weights
+        gram = self._training_gram(X)
+        guess = self._guess(len(labels.classes) - 1, X.shape[0])
+        problems = pairs.hinge_problems(gram, costs, guess)
+        solutions = solve_duals(problems, control)
+        return gram, _Machines(
+            [solution.coef for solution in solutions],
+            [solution.offsets[0] for solution in solutions],
+            lambda: [costs[pair.rows] for pair in pairs.pairs],
+            [solution.iterations for solution in solutions],
+            convergence_of(solutions, definite=gram.definite),
+        )
+
+
+class NuSVC(_Classifier):
+    __doc__ = f"""ν-support vector classification, with scikit-learn's interface.
+
+    Each pair of classes solves the problem of `lt.schemes.nu_svm`, and outputs ``(f + b) / r``.
+    If the margin r is zero, the fit warns.
+
+    Parameters
+    ----------
+    nu : float, default 0.5
+        At least the share of margin errors, and at most the share of support vectors. It cannot
+        exceed twice the share of the smaller class in any pair.
+    class_weight : dict or "balanced", optional
+        Divides each pair's margin errors between its classes, in inverse proportion to their
+        weights. With "balanced", each class has the share `nu` of them and any `nu` is feasible.
+    {_SECTIONS}
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        keep_parameters(locals())
+
+    def _solve(
+        self, X: Rows, labels: Labels, pairs: OneVsOne, control: Control
+    ) -> tuple[Gram, _Machines]:
+        nu = check_nu(self.nu)
+        weights = labels.sample_weights
+        errors = pairs.margin_errors(weights, labels.class_weights, nu)
+        gram = self._training_gram(X)
+        guess = self._guess(len(labels.classes) - 1, X.shape[0])
+        problems = pairs.margin_problems(gram, weights, errors, nu, guess)
+        solutions, margins, convergence = solve_margins(problems, control)
+        return gram, _Machines(
+            [solution.coef / r for solution, r in zip(solutions, margins, strict=True)],
+            [middle(solution) / r for solution, r in zip(solutions, margins, strict=True)],
+            lambda: [
+                (problem.upper - problem.lower) / r if r == half_width(solution) else None
+                for problem, solution, r in zip(problems, solutions, margins, strict=True)
+            ],
+            [solution.iterations for solution in solutions],
+            convergence,
+        )

@@ -1,0 +1,108 @@
+"""The one-class support vector machine, for finding outliers."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from ..._data.stored import require_floats, require_same
+from ..._problems.nu_duals import check_nu, solve_one_class
+from ..._typing import Floats, Indices
+from ..base import all_or_nothing, keep_parameters, predicting
+from .base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
+
+
+class OneClassSVM(OutlierMixin, BaseSVM):
+    __doc__ = f"""Outlier detection by a one-class SVM, with scikit-learn's interface.
+
+    It minimises ``½‖f‖² + Σ weight · ((r − f(x))₊ − nu · r)`` and accepts x if ``f(x) ≥ r``. This
+    f is that of `lt.schemes.one_class_svm` times nu and the total weight.
+
+    Parameters
+    ----------
+    nu : float, default 0.5
+        At least the share of training rows that are rejected, and at most the share of support
+        vectors.
+    {SHARED_PARAMETERS}
+
+    Attributes
+    ----------
+    dual_coef_ : ndarray or sparse matrix of shape (1, n_support)
+    offset_, intercept_ : ndarray of shape (1,)
+        r and −r.
+    n_support_ : ndarray of shape (1,)
+    n_iter_ : int
+    {SHARED_ATTRIBUTES}
+    """
+
+    nu: float
+    _stored = (*BaseSVM._stored, "offset_")
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        keep_parameters(locals())
+
+    @all_or_nothing
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find a region that holds all but a share `nu` of the rows.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+            For a precomputed kernel, of shape (n_rows, n_rows).
+        y : ignored
+        sample_weight : array-like of shape (n_rows,), optional
+            A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
+
+        Returns
+        -------
+        self
+        """
+        control, nu = self._control(), check_nu(self.nu)
+        X, weights = self._training_data(X, sample_weight)
+        rows = np.flatnonzero(weights > 0)
+        gram, guess = self._training_gram(X), self._guess(1, X.shape[0])
+        start = None if guess is None else guess[0, rows]
+        # Small weights shrink f without changing any label, so the tolerance shrinks with them.
+        control = dataclasses.replace(control, tol=self.tol * min(weights[rows].mean(), 1))
+        solution = solve_one_class(gram, weights[rows], nu, control, rows=rows, guess=start)
+        self._keep_outputs(X, rows, [solution], [solution.offsets[0]], gram)
+        self.offset_ = -self.intercept_
+        return self
+
+    def _check_state(self, n_classes: int = 0) -> None:
+        super()._check_state()
+        require_floats("offset_", self.offset_, (1,))
+        require_same("offset_", self.offset_, "−intercept_", -self.intercept_)
+
+    @predicting
+    def decision_function(self, X: Any) -> Floats:
+        """``f(x) − r`` for each row, which is negative for an outlier."""
+        return self._evaluate(X, lambda values: values[0])
+
+    @predicting
+    def score_samples(self, X: Any) -> Floats:
+        """``f(x)`` for each row: the lower, the more unusual."""
+        return self.decision_function(X) + self.offset_
+
+    @predicting
+    def predict(self, X: Any) -> Indices:
+        """−1 for an outlier, and +1 for any other row."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)

@@ -1,0 +1,129 @@
+"""What a program sees of the native core besides its results: imports, threads and forks."""
+
+import os
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+import threadpoolctl
+from support import blobs, wave
+
+import lt
+from lt._resources import safe_symmetric_products, thread_count
+
+
+def run(code, **environment):
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    result = subprocess.run(
+        command, capture_output=True, text=True, timeout=120, env=os.environ | environment
+    )
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def test_a_hinge_fit_imports_nothing_heavy():
+    loaded = run("""
+        import sys, lt
+        lt.fit([[0], [1]], [0, 1], loss=lt.losses.Hinge(), kernel=lt.kernels.Gaussian(1), lam=1)
+        print(*sys.modules)
+    """).split()
+    assert "lt.solvers.dual" in loaded
+    assert not {"sklearn", "scipy", "tqdm", "matplotlib", "dask"} & set(loaded)
+
+
+def test_no_fit_imports_scikit_learn():
+    loaded = run("""
+        import sys, lt
+        for loss in lt.losses.Square(), lt.losses.Logistic(), lt.losses.EpsilonInsensitive(0.1):
+            lt.fit([[0], [1]], [0, 1], loss=loss, kernel=lt.kernels.Linear(), lam=1)
+        print(*sys.modules)
+    """).split()
+    assert "lt.solvers.least_squares" in loaded
+    assert "sklearn" not in loaded
+
+
+def test_the_environment_chooses_instruction_set_and_threads():
+    name = lt._ext.core.runnable_instruction_sets()[0]
+    shown = run("import lt; lt.show_config()", LT_SIMD=name, OMP_NUM_THREADS="1")
+    assert f"instruction set: {name}\n" in shown
+    assert "threads:         1\n" in shown
+
+
+def test_only_large_symmetric_products_lose_their_blas_threads():
+    blas = threadpoolctl.ThreadpoolController().select(threading_layer="pthreads")
+    if not len(blas):
+        pytest.skip("no threaded OpenBLAS is loaded")
+    with blas.limit(limits=2):
+        pool_threads = thread_count(None)
+        for size, threads in [(16_000, 1), (2_000, 2)]:
+            with safe_symmetric_products(size):
+                assert {library["num_threads"] for library in blas.info()} == {threads}
+                assert thread_count(None) == pool_threads
+
+
+def test_threadpoolctl_limits_the_pool():
+    with threadpoolctl.threadpool_limits(1):
+        assert thread_count(None) == thread_count(4) == 1
+    assert thread_count(4) == 4
+
+
+@pytest.mark.parametrize(
+    ("data", "loss"),
+    [
+        (blobs(4000, 5), lt.losses.Hinge()),
+        (blobs(1500, 120), lt.losses.Hinge()),
+        (wave(3000), lt.losses.EpsilonInsensitive(0.1)),
+    ],
+)
+def test_the_dual_solver_gives_the_same_bits_on_any_number_of_threads(data, loss):
+    kernel = lt.kernels.Gaussian(data[0].shape[1] ** 0.5)
+    one, *more = (lt.fit(*data, loss=loss, kernel=kernel, lam=1e-5, n_jobs=n) for n in (1, 2, 5))
+    for model in more:
+        np.testing.assert_array_equal(model.coef, one.coef)
+        assert model.offset == one.offset
+
+
+def test_a_forked_child_has_a_working_pool():
+    printed = run("""
+        import os, numpy as np, lt
+        X = np.random.default_rng(0).standard_normal((2000, 5))
+        total = lambda: lt.kernels.Gaussian(2.0)(X, n_jobs=2).sum()
+        before = total()
+        if os.fork() == 0:
+            os._exit(int(total() != before))
+        print(os.wait()[1])
+    """)
+    assert printed.strip() == "0"
+
+
+@pytest.mark.parametrize(
+    "kernel", ["Gaussian(2.0)", "Custom(lambda X, Y: np.exp(-abs(X[:, :1] - Y[:, 0])))"]
+)
+def test_exit_is_clean_while_a_daemon_thread_is_in_native_code(kernel):
+    code = f"""
+        import sys, threading, time, numpy as np, lt
+        X = np.random.default_rng(0).standard_normal((5000, 5))
+        gram, started = lt.kernels.{kernel}._gram(X, X), threading.Event()
+        def work():
+            while True:
+                gram.apply(np.ones((len(X), 1)), threads=2)
+                started.set()
+        threading.Thread(target=work, daemon=True).start()
+        started.wait()
+        class Slow:  # holds finalisation open until the thread wants the GIL
+            def __del__(self, sleep=time.sleep):
+                sleep(0.3)
+        sys.modules["slow"] = Slow()
+    """
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("module", ["", "bounds", "datasets", "kernels", "losses", "schemes"])
+def test_every_public_name_loads_and_is_documented(module):
+    package = getattr(lt, module) if module else lt
+    assert package.__all__
+    assert [name for name in package.__all__ if not getattr(package, name).__doc__] == []
