@@ -71,10 +71,8 @@ class Expansion:
         dtype: DTypeLike = np.float64,
     ) -> Floats:
         """Outputs × queries, from a Gram whose `rows` are the centres and `columns` the queries."""
-        splits = [
-            0,
-            *([self.coef.shape[1]] if self.counts is None else self.counts.cumsum().tolist()),
-        ]
+        ends = [self.coef.shape[1]] if self.counts is None else self.counts.cumsum().tolist()
+        splits = [0, *ends]
         sums = gram.apply_segments(self.coef, splits, rows, columns, threads=threads, dtype=dtype)
         if self.counts is None:
             values = sums[0]
@@ -89,10 +87,8 @@ class Expansion:
     def weights(self) -> Any:
         """For the linear kernel, features × outputs; sparse if large and the centres are."""
         by_output = self._coef_by_output()
-        if (
-            not is_sparse(self.centers)
-            or len(self.offsets) * self.centers.shape[1] <= _BATCH_ENTRIES
-        ):
+        size = len(self.offsets) * self.centers.shape[1]
+        if not is_sparse(self.centers) or size <= _BATCH_ENTRIES:
             return np.ascontiguousarray(dense(by_output @ self.centers).T)
         return (type(self.centers)(by_output) @ self.centers).T.tocsr()
 
@@ -220,9 +216,8 @@ class Model(Public):
         # Only a linear one has anything that is worth keeping between calls.
         if (expansion := vars(self).get("_linear_expansion")) is None:
             coef = np.atleast_2d(self.coef.T)
-            expansion = Expansion(
-                self.kernel, self.centers, coef, self.offset + np.zeros(len(coef))
-            )
+            offsets = self.offset + np.zeros(len(coef))
+            expansion = Expansion(self.kernel, self.centers, coef, offsets)
         if isinstance(self.kernel, Linear):
             vars(self)["_linear_expansion"] = expansion
         return expansion

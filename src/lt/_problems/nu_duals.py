@@ -4,9 +4,9 @@ The multipliers of those sums are the margin, the width of the tube or the thres
 them a solution's objective is the value of the primal problem.
 """
 
-import dataclasses
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -111,11 +111,7 @@ def solve_margins(
     else:
         control.warn_unless_converged(status, violation)
     report = convergence_of(solutions, 1 / sizes**2, definite=gram.definite)
-    return (
-        solutions,
-        margins,
-        dataclasses.replace(report, violation=violation, converged=not failed),
-    )
+    return solutions, margins, replace(report, violation=violation, converged=not failed)
 
 
 def _refine(
@@ -141,7 +137,7 @@ def _refine(
             patience = math.inf if margin > solution.violation else 10**6 + 100 * solution.coef.size
             if (left := min(max_iter, patience) - solution.iterations) <= 0:
                 status = "max_iter" if max_iter <= patience else "stalled"
-                solutions[index] = dataclasses.replace(solution, status=status)
+                solutions[index] = replace(solution, status=status)
                 continue
             goal = max(min(tol, 0.5) * max(margin, solution.violation), roundings[index])
             # A power of two keeps every coefficient exactly at its bound.
@@ -151,7 +147,7 @@ def _refine(
             return
         results = solve_duals(
             [_magnified(problems[i], solutions[i], factor) for i, factor in factors.items()],
-            dataclasses.replace(control, max_iter=None if steps == math.inf else int(steps)),
+            replace(control, max_iter=None if steps == math.inf else int(steps)),
             warn=False,
         )
         for (index, factor), result in zip(factors.items(), results, strict=True):
@@ -160,12 +156,8 @@ def _refine(
 
 
 def _magnified(problem: DualProblem, solution: Solution, factor: float) -> DualProblem:
-    return dataclasses.replace(
-        problem,
-        lower=factor * problem.lower,
-        upper=factor * problem.upper,
-        start=factor * solution.variables,
-    )
+    lower, upper = factor * problem.lower, factor * problem.upper
+    return replace(problem, lower=lower, upper=upper, start=factor * solution.variables)
 
 
 def _reduced(result: Solution, factor: float, before: Solution) -> Solution:
@@ -244,6 +236,4 @@ def solve_one_class(
     relief = np.sum(weights * np.clip(levels - solution.values - offset, 0, lift))
     gap = max(solution.gap + float(total * lift - relief), 0.0)
     objective = solution.objective + (gap - solution.gap)
-    return dataclasses.replace(
-        solution, offsets=[float(offset + lift)], objective=objective, gap=gap
-    )
+    return replace(solution, offsets=[float(offset + lift)], objective=objective, gap=gap)

@@ -46,9 +46,7 @@ class OneVsOne:
             f"A problem for each pair of {n_classes:,} classes",
             "Merge rare classes, or use OneVsRestClassifier.",
         )
-        own = codes[rows].astype(
-            np.min_scalar_type(n_classes)
-        )  # small integers sort in linear time
+        own = codes[rows].astype(np.min_scalar_type(n_classes))  # which sorts in linear time
         ends = np.bincount(own, minlength=n_classes).cumsum()
         self.members = np.split(rows[np.argsort(own, kind="stable")], ends[:-1])
         # Pairs are slices of joint arrays: with many small classes, a NumPy call a pair would cost
@@ -57,9 +55,9 @@ class OneVsOne:
         halves = [self.members[side] for pair in classes for side in pair]
         self._sizes = sizes = list(map(len, halves))
         self._rows = np.concatenate(halves)
-        self._signs = np.array(
-            [-1.0, 1.0] if n_classes == 2 else [1.0, -1.0] * len(classes)
-        ).repeat(sizes)
+        self._signs = np.repeat(
+            [-1.0, 1.0] if n_classes == 2 else [1.0, -1.0] * len(classes), sizes
+        )
         self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)][::2])]
         self.pairs = [
             Pair(i, j, self._rows[part], self._signs[part], split)

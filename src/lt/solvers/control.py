@@ -110,9 +110,7 @@ class Control:
             statuses.append(status)
         if status == "converged" or statuses is not None:
             return
-        remedy = (
-            "warm_start resumes from it" if self.resumes else "a higher limit gives a better one"
-        )
+        remedy = "warm_start resumes from it" if self.resumes else "a higher limit improves it"
         resume = f"The model is usable, and {remedy}."
         conditioning = (
             "The likely cause is unscaled features, or too little regularisation (a large C, a "

@@ -131,9 +131,8 @@ class KernelLogisticRegression(ClassifierMixin, BaseAllRows):
         coef[:, kept] = solution.coef.T
 
         self.classes_, self.dual_coef_ = labels.classes, coef
-        self.intercept_ = np.array(solution.offsets) - (
-            np.mean(solution.offsets) if outputs > 1 else 0
-        )
+        offsets = np.array(solution.offsets)
+        self.intercept_ = offsets - offsets.mean() if outputs > 1 else offsets
         self._keep_fit(X, convergence_of([solution]))
         return self
 
@@ -174,6 +173,6 @@ def _scores(values: Floats) -> Floats:
 
 
 def _log_loss(codes: Indices, costs: Floats, outputs: int) -> DataTerm:
-    return (
-        SoftmaxTerm(codes, costs) if outputs > 1 else LossTerm(Logistic(), 2.0 * codes - 1, costs)
-    )
+    if outputs > 1:
+        return SoftmaxTerm(codes, costs)
+    return LossTerm(Logistic(), 2.0 * codes - 1, costs)

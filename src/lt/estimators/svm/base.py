@@ -15,13 +15,7 @@ from ...kernels import Kernel, Linear, Precomputed
 from ...model import Convergence, Expansion
 from ...solvers.control import Control
 from ...solvers.solution import Solution, convergence_of
-from .._machine import (
-    KERNEL_PARAMETER,
-    LIMIT_PARAMETERS,
-    MACHINE_ATTRIBUTES,
-    BaseMachine,
-    is_precomputed,
-)
+from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS, MACHINE_ATTRIBUTES, BaseMachine
 
 SHARED_PARAMETERS = f"""{KERNEL_PARAMETER}
         The default is "rbf". A callable takes two sets of rows and returns their Gram block.
@@ -73,14 +67,8 @@ def _small_as_dense(X: Rows) -> Rows:
 class BaseSVM(BaseMachine):
     tol: float
     warm_start: bool
-    _stored = (
-        *BaseMachine._stored,
-        "support_",
-        "support_vectors_",
-        "n_support_",
-        "shape_fit_",
-        "fit_status_",
-    )
+    _stored = (*BaseMachine._stored, "support_", "support_vectors_", "n_support_")
+    _stored += ("shape_fit_", "fit_status_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -111,15 +99,12 @@ class BaseSVM(BaseMachine):
     def _check_state(self, n_classes: int = 0) -> None:
         n_rows, width = (integer("shape_fit_", size) for size in self.shape_fit_)
         require(self.n_features_in_ == width, "n_features_in_ and shape_fit_ disagree")
-        size, n_outputs = (
-            len(self.support_),
-            n_classes * (n_classes - 1) // 2 or len(self.intercept_),
-        )
+        size = len(self.support_)
+        n_outputs = n_classes * (n_classes - 1) // 2 or len(self.intercept_)
         require(n_outputs, "intercept_ is empty")
         require_floats("intercept_", self.intercept_, (n_outputs,))
-        require_floats(
-            "dual_coef_", self.dual_coef_, (n_classes - 1 if n_classes else n_outputs, size)
-        )
+        height = n_classes - 1 if n_classes else n_outputs
+        require_floats("dual_coef_", self.dual_coef_, (height, size))
         require_indices("support_", self.support_, size, 0, n_rows)
         require_indices("n_support_", self.n_support_, n_classes or 1, 0, size + 1)
         require(self.n_support_.sum() == size, "n_support_ does not add up to the support vectors")
@@ -128,9 +113,8 @@ class BaseSVM(BaseMachine):
         else:
             require_rows("support_vectors_", self.support_vectors_, size, width)
         super()._check_state()
-        require(
-            self.fit_status_ != self.convergence_.converged, "fit_status_ and convergence_ disagree"
-        )
+        failed = not self.convergence_.converged
+        require(self.fit_status_ == failed, "fit_status_ and convergence_ disagree")
 
     def _control(self) -> Control:
         number("tol", self.tol, above=0)
@@ -139,7 +123,7 @@ class BaseSVM(BaseMachine):
         return super()._control()
 
     def _training_data(self, X: Any, sample_weight: Any) -> tuple[Rows, Floats]:
-        if is_precomputed(self.kernel) and is_sparse(X):
+        if is_sparse(X) and self.__sklearn_tags__().input_tags.pairwise:
             raise TypeError("Sparse precomputed kernels are not supported; pass X dense.")
         return super()._training_data(X, sample_weight)
 
@@ -151,9 +135,7 @@ class BaseSVM(BaseMachine):
 
     def _guess(self, n_outputs: int, n_rows: int) -> Floats | None:
         """The last fit's `dual_coef_` spread over all rows, if it is wanted and has this shape."""
-        if not (self.warm_start and hasattr(self, "dual_coef_")):
-            return None
-        if self.dual_coef_.shape[0] != n_outputs:
+        if not self.warm_start or np.shape(getattr(self, "dual_coef_", ()))[:1] != (n_outputs,):
             return None
         # Any guess is valid, so one from other data costs only time.
         known = self.support_ < n_rows
@@ -196,9 +178,7 @@ class BaseSVM(BaseMachine):
     ) -> None:
         """`_keep_fit` for problems that all have the same rows."""
         coef = np.array([solution.coef for solution in solutions])
-        used, convergence = (
-            np.flatnonzero(coef.any(axis=0)),
-            convergence_of(solutions, definite=gram.definite),
-        )
+        used = np.flatnonzero(coef.any(axis=0))
+        convergence = convergence_of(solutions, definite=gram.definite)
         self._keep_fit(X, rows[used], [len(used)], coef[:, used], intercepts, convergence)
         self.n_iter_: Any = convergence.iterations

@@ -94,17 +94,7 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a machine for each pair of classes.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            For a precomputed kernel, of shape (n_rows, n_rows).
-        y : array-like of shape (n_rows,)
-        sample_weight : array-like of shape (n_rows,), optional
-            A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
-
-        Returns
-        -------
-        self
+        A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
         """
         control = self._control()
         require_flags(self, "break_ties")

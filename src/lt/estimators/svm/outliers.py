@@ -61,19 +61,9 @@ class OneClassSVM(OutlierMixin, BaseSVM):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find a region that holds all but a share `nu` of the rows.
+        """Find a region that holds all but a share `nu` of the rows; `y` is ignored.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            For a precomputed kernel, of shape (n_rows, n_rows).
-        y : ignored
-        sample_weight : array-like of shape (n_rows,), optional
-            A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
-
-        Returns
-        -------
-        self
+        A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
         """
         control, nu = self._control(), check_nu(self.nu)
         X, weights = self._training_data(X, sample_weight)

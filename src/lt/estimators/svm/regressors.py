@@ -43,20 +43,9 @@ class _Tube(MultiOutputMixin, RegressorMixin, BaseSVM, ABC):
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit a machine for each target; they share the kernel and the stored support vectors.
+        """Fit a machine for each column of `y`; they share the stored support vectors.
 
-        Parameters
-        ----------
-        X : array-like or sparse matrix of shape (n_rows, n_features)
-            For a precomputed kernel, of shape (n_rows, n_rows).
-        y : array-like of shape (n_rows,) or (n_rows, n_targets)
-            A single column is taken as a vector, with a warning.
-        sample_weight : array-like of shape (n_rows,), optional
-            A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
-
-        Returns
-        -------
-        self
+        A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
         """
         control = self._control()
         require_y(self, y)
