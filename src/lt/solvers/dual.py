@@ -68,7 +68,7 @@ def solve_duals(
         )
         solutions = [
             Solution(variables, values, offsets, dual + gap, gap, violation, steps, status)
-            for variables, values, offsets, dual, gap, violation, steps, _, status in results
+            for variables, values, offsets, dual, gap, violation, steps, status in results
         ]
         last = worst(solutions)
         report(sum(solution.iterations for solution in solutions), last.violation)

@@ -91,7 +91,7 @@ py::list solve(const py::sequence& sources, double tol, Index max_steps, double 
     for (const Solution& s : solutions) {
         results.append(py::make_tuple(to_array<double>(s.coef), to_array<double>(s.values),
                                       py::make_tuple(s.offsets[0], s.offsets[1]), s.objective,
-                                      s.gap, s.violation, s.steps, s.kernel_values,
+                                      s.gap, s.violation, s.steps,
                                       statuses[static_cast<int>(s.status)]));
     }
     return results;

@@ -96,7 +96,6 @@ private:
             fresh.push_back(state_.problem.rows[r]);
         }
         columns_->store(context_, fresh, next, length(rows_));
-        state_.kernel_values += length(fresh) * length(rows_);
     }
 
     // In float32, rises and falls are summed apart: that gives Σ |weight| · K, which bounds the
@@ -118,7 +117,6 @@ private:
             if (!computed.rows.empty()) {
                 columns.apply(context_, gram_rows(state_.problem, computed.rows),
                               {computed.changes.data(), out});
-                state_.kernel_values += length(computed.rows) * count;
             }
             if (!looked_up.rows.empty()) add_cached(looked_up, out);
         }

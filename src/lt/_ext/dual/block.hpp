@@ -24,7 +24,6 @@ public:
         const std::vector<Index> corner = gram_rows(problem_, Span<Index>(rows_).part(0, fresh));
         problem_.gram->template pack<T>(context_, corner)
             ->store(context_, corner, unused_, subset_.stride);
-        state_.kernel_values += fresh * fresh;
         if (fresh < subset_.size) copy_cached(active, fresh);
         for (Index i = 0; i < subset_.size; ++i) publish(i);
     }
@@ -66,7 +65,6 @@ private:
         std::vector<Index> rows;
         for (Index i : batch) rows.push_back(problem_.rows[rows_[i]]);
         columns_->store(context_, rows, unused_, subset_.stride);
-        state_.kernel_values += length(batch) * subset_.size;
         for (Index i : batch) publish(i);
     }
 

@@ -33,9 +33,8 @@ struct Options {
     Clock::time_point deadline = Clock::time_point::max();
     double budget_bytes = 200e6;  // for kernel values, in each problem
     bool shrinking = true;
-    bool exact = false;  // work in float64, go far past `tol`, and end with a Newton step
-    bool exact_objective =
-        true;  // else it rests on float32 values, which saves up to a fifth of the time
+    bool exact = false;           // work in float64, go far past `tol`, and end with a Newton step
+    bool exact_objective = true;  // else it rests on float32 values, which saves a pass
 };
 
 enum class Status { converged, max_iter, max_time, stalled, imprecise, unbounded, overflow };
@@ -48,7 +47,6 @@ struct Solution {
     double gap = 0;
     double violation = 0;
     Index steps = 0;
-    Index kernel_values = 0;  // computed
     Status status = Status::converged;
 };
 

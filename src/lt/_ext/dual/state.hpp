@@ -165,7 +165,7 @@ struct State {
     std::vector<double> diagonal;
 
     double largest_diagonal = 0, largest_linear = 0, largest_bound = 0;
-    Index steps = 0, kernel_values = 0;
+    Index steps = 0;
 };
 
 // Rows and how far the coefficient of each has moved.

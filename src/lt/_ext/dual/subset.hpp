@@ -70,8 +70,7 @@ struct Subset {
 
     Index size = 0, stride = 0;
     T least_diagonal = 0;
-    std::vector<const T*>
-        rows;  // of kernel values; null until computed, but never for a free variable
+    std::vector<const T*> rows;  // of kernel values; null until needed, as a free variable's is
     AlignedVector<T> diagonal, gradient, rise_masks, fall_masks;
     std::vector<double> coef, lower, upper;
     std::vector<uint8_t> group;

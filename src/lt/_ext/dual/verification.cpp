@@ -24,7 +24,6 @@ void recompute(State& state, Context& context, const std::vector<Index>& rows) {
         problem.gram->pack<double>(context, Span<Index>(columns).part(first, step))
             ->apply(context, support.rows, {support.changes.data(), values.data() + first});
     }
-    state.kernel_values += length(support.rows) * length(rows);
     for (Index i = 0; i < length(rows); ++i) {
         state.values[rows[i]] = values[i];
         state.mass[rows[i]] = 0;
@@ -98,13 +97,11 @@ static void correct_quadratic_term(State& state, Context& context) {
         std::vector<double> sums(part.size);
         problem.gram->pack<double>(context, gram_rows(problem, part))
             ->apply(context, sources.rows, {sources.changes.data(), sums.data()});
-        state.kernel_values += length(sources.rows) * part.size;
         for (Index i = 0; i < part.size; ++i) {
             const double c = state.row_coef(part[i]);
             missing += c * (sums[i] - state.values[part[i]]);
             total_mass += std::abs(c) * state.mass[part[i]];
-            sources.changes[length(sources.rows) - part.size + i] *=
-                2;  // for both sides of the diagonal
+            sources.changes[length(sources.rows) - part.size + i] *= 2;  // both sides of K
         }
     }
     if (!(total_mass > 0)) return;
@@ -142,7 +139,6 @@ Solution summarise(State& state, Context& context, Status status) {
     solution.objective = dual_objective(state);
     solution.violation = extremes.violation;
     solution.steps = state.steps;
-    solution.kernel_values = state.kernel_values;
     solution.status = status;
     solution.coef = std::move(state.coef);
     solution.values = std::move(state.values);

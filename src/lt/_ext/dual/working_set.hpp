@@ -106,8 +106,7 @@ private:
             context_.checkpoint();
             if (taken < burst || state_.steps >= step_limit) return;
 
-            // Newton steps get half the time that coordinate steps have had, so they never cost
-            // much.
+            // Newton steps get half the time that coordinate steps have had, and so cost little.
             newton_credit_ += 0.5 * taken * (100 + 0.2 * sizeof(T) * size);
             const auto free = subset_.free_variables();
             if (length(free) <= 1024 && newton_credit_ > 2 * NewtonStep::cost(length(free))) {
