@@ -124,7 +124,7 @@ def test_an_early_stop_has_a_true_gap_and_resumes(iterative, offset):
 
 
 def test_a_gram_matrix_too_large_for_memory(monkeypatch):
-    for module in (_resources, kernel_system):
+    for module in (_resources.memory, kernel_system):
         monkeypatch.setattr(module, "available_memory", lambda: 30e6)
     X, y = wave(3000)
     ridge = lt.KernelRidge(kernel="rbf").fit(X, y)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._data import integer, number
-from .._resources import thread_count
+from .._resources import blas_threads, thread_count
 from ..exceptions import ConvergenceWarning, warn_caller
 
 Report = Callable[[int, float], None]
@@ -91,10 +91,17 @@ class Control:
 
     @contextmanager
     def reporter(self) -> Iterator[Report]:
-        """Gives report(steps so far, violation), which feeds a progress bar if one is wanted."""
-        if not self.progress:
-            yield lambda steps, violation: None
-            return
+        """Gives report(steps so far, violation), which feeds a progress bar if one is wanted.
+
+        Every solver runs within it, so it also holds BLAS to the threads.
+        """
+        with blas_threads(self.threads):
+            if self.progress:
+                yield from self._progress_bar()
+            else:
+                yield lambda steps, violation: None
+
+    def _progress_bar(self) -> Iterator[Report]:
         from tqdm.auto import tqdm
 
         with tqdm(desc="lt", unit=" steps") as bar:

@@ -272,7 +272,7 @@ def test_one_row_is_a_constant_regression(name):
 
 
 def test_too_many_pairs_for_the_memory_fail_at_once(monkeypatch):
-    monkeypatch.setattr(lt._resources, "available_memory", lambda: 10**8)
+    monkeypatch.setattr(lt._resources.memory, "available_memory", lambda: 10**8)
     with pytest.raises(MemoryError, match=r"900 classes needs \d\.\d GB.*OneVsRest"):
         lt.SVC().fit(*blobs(1800, k=900))
 

@@ -1,0 +1,24 @@
+"""How much memory is left, by the machine's size and by the limits on this process."""
+
+from .container import spare_memory
+
+
+def available_memory() -> int:
+    """Bytes that can be had without swapping, or passing a limit."""
+    import psutil
+
+    spare = min(psutil.virtual_memory().available, spare_memory())
+    if psutil.LINUX:  # other systems do not enforce a limit on the address space
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            spare = min(spare, limit - process.memory_info().vms)
+    return max(int(spare), 0)
+
+
+def require_memory(n_bytes: float, what: str, alternative: str) -> None:
+    """Raise now, rather than be killed by the system halfway."""
+    if n_bytes > 2**26 and n_bytes > (available := available_memory()):
+        raise MemoryError(
+            f"{what} needs {n_bytes / 1e9:,.1f} GB, but {available / 1e9:,.1f} GB are available. "
+            f"{alternative}"
+        )
