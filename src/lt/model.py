@@ -14,7 +14,8 @@ from ._data import blockwise, dense, is_sparse, number
 from ._data.labels import tournament
 from ._data.numbers import require_precision
 from ._gram import Gram, require_finite
-from ._resources import thread_count
+from ._gram.centring import Centred
+from ._resources import blas_threads, thread_count
 from ._state import Public
 from ._typing import Floats, Indices, Rows
 from .kernels import Kernel, Linear
@@ -24,6 +25,8 @@ __all__ = ["Convergence", "Model"]
 
 # Queries go in batches, so that no intermediate array has many more entries than this.
 _BATCH_ENTRIES = 2**21
+# Linear centres this many times their spread from the origin lose digits that a prediction needs.
+_REMOTE = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,21 +89,27 @@ class Expansion:
     @cached_property
     def weights(self) -> Any:
         """For the linear kernel, features × outputs; sparse if large and the centres are."""
-        by_output = self._coef_by_output()
-        size = len(self.offsets) * self.centers.shape[1]
+        by_output, size = self._coef_by_output(), len(self.offsets) * self.centers.shape[1]
         if not is_sparse(self.centers) or size <= _BATCH_ENTRIES:
-            return np.ascontiguousarray(dense(by_output @ self.centers).T)
-        return (type(self.centers)(by_output) @ self.centers).T.tocsr()
+            weights = np.ascontiguousarray(dense(by_output @ self.centers).T)
+        else:
+            weights = (type(self.centers)(by_output) @ self.centers).T.tocsr()
+        if (centred := Centred.of(self.centers, _REMOTE)) is not None:
+            from scipy.sparse import csr_array
+
+            weights[centred.columns] = centred.weights(csr_array(by_output)).T
+        return weights
 
     @cached_property
     def _weights_pay(self) -> bool:
-        """Whether `weights` exist, and are not far larger than the expansion itself."""
+        """Whether `weights` exist, and are needed or not far larger than the expansion itself."""
         if type(self.kernel) is not Linear:
             return False
         size = min(len(self.offsets) * self.centers.shape[1], len(self.coef) * self.centers.size)
         # The alternative costs a pass over the features for each row of `coef` and each class.
         allowance = _BATCH_ENTRIES * (1 if self.counts is None else 16)
-        return size <= max(allowance, 2 * (self.centers.size + self.coef.size))
+        small = size <= max(allowance, 2 * (self.centers.size + self.coef.size))
+        return small or Centred.of(self.centers, _REMOTE) is not None
 
     def _coef_by_output(self) -> Any:
         if self.counts is None:
@@ -115,7 +124,8 @@ class Expansion:
 
     def _outputs(self, X: Rows, threads: int, dtype: DTypeLike) -> Floats:
         if self._weights_pay:
-            values = dense(X @ self.weights).T
+            with blas_threads(threads):
+                values = dense(X @ self.weights).T
             require_finite(values)
         elif self.coef.shape[1]:
             return self.read_off(self.kernel._gram(self.centers, X), threads=threads, dtype=dtype)

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._ext import core
 from .._resources import require_memory
-from .._typing import Floats, Indices
+from .._typing import Floats, Indices, Rows
 
 OVERFLOW = (
     "The kernel's values overflow the range or the precision of float64. Scale the features, or "
@@ -29,6 +29,7 @@ class Gram:
     native: core.Gram
     # False if the kernel is not positive semidefinite, so that a duality gap would prove nothing.
     definite: bool = True
+    linear_rows: Rows | None = None  # of a training set under the linear kernel; see `Recentring`
 
     @property
     def shape(self) -> tuple[int, int]:

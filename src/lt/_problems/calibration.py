@@ -1,26 +1,40 @@
 """Class probabilities for one-vs-one machines.
 
-Each pair's odds are ``exp(slope · value)``, with a positive slope and no intercept, so that they
-are even exactly where the pair's decision changes.
+Each pair's odds are ``exp(slope · value + bias)``, with a positive slope. Without a bias, they are
+even exactly where the pair's decision changes. With one, they are true to the classes' shares.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit, logsumexp
 
 from .._gram import Gram
+from .._gram.centring import centred_gram
 from .._typing import Floats, Indices
+from ..exceptions import warn_caller
 from ..solvers.control import Control
 from ..solvers.dual import solve_duals
+from ..solvers.solution import Solution, worst
 from .duals import hinge_problem
-from .pairs import Pair
+from .pairs import OneVsOne
 from .votes import margins_by_class
 
 _FOLDS = 5
 # Values are in units of the margin, so these run from no information to near certainty.
 _LEAST_SLOPE, _GREATEST_SLOPE = 1e-3, 1e3
+# Folds are solved side by side if each has at most this many variables, and else in turn.
+_SIDE_BY_SIDE = 2**18
+# The fall in log loss, for each row, that a user would notice.
+_NOTICEABLE = 0.03
+
+
+class Sigmoids(NamedTuple):
+    """By pair of classes."""
+
+    slopes: Floats
+    biases: Floats
 
 
 def draw_folds(members: Sequence[Indices], n_rows: int, random: np.random.RandomState) -> Indices:
@@ -32,71 +46,109 @@ def draw_folds(members: Sequence[Indices], n_rows: int, random: np.random.Random
     return folds
 
 
-def fit_slopes(
-    gram: Gram,
-    pairs: Sequence[Pair],
-    costs: Sequence[Floats | None],
-    coefs: Sequence[Floats],
-    weights: Floats,
-    folds: Indices,
-    control: Control,
+def held_out_values(
+    gram: Gram, pairs: OneVsOne, costs: Floats, coef: Floats, folds: Indices, control: Control
 ) -> Floats:
-    """A slope for each pair, whose hinge problem has these costs and this solution.
+    """What each pair's machine says of each of its rows, when fitted without that row's fold.
 
-    A pair without costs has no margin, so its values say nothing and get the least slope.
+    `costs` state the hinge problems, and `coef` solves them; both follow ``pairs.rows``. A row
+    that is never held out, or whose pair has no costs, gets 0.
     """
-    problems, held_out = [], []
-    for index, (pair, cost, coef) in enumerate(zip(pairs, costs, coefs, strict=True)):
-        if cost is None:
-            continue
-        own = folds[pair.rows]
-        for fold in range(own.max() + 1):
-            kept = own != fold
-            problems.append(
-                hinge_problem(
-                    gram, pair.signs[kept], cost[kept], rows=pair.rows[kept], guess=coef[kept]
-                )
+    gram, values, own = centred_gram(gram), np.zeros(len(coef)), folds[pairs.rows]
+    endings: list[Solution] = []
+    step = _FOLDS if len(coef) <= _SIDE_BY_SIDE else 1
+    for first in range(0, _FOLDS, step):
+        masks = [own == fold for fold in range(first, first + step)]
+        # A row of no cost has no say in the fit, but gets its value all the same.
+        problems = [
+            hinge_problem(
+                gram,
+                pairs.signs,
+                np.where(held, 0, costs),
+                rows=pairs.rows,
+                splits=pairs.splits,
+                guess=coef,
             )
-            held_out.append((index, kept))
-
-    # A row that is never held out keeps the value 0, which has no say in the slope.
-    values = [np.zeros(len(pair.rows)) for pair in pairs]
-    solutions = solve_duals(problems, control, exact_objective=False) if problems else []
-    for (index, kept), solution in zip(held_out, solutions, strict=True):
-        rows, used = pairs[index].rows, solution.coef != 0
-        values[index][~kept] = solution.offsets[0] + gram.apply(
-            solution.coef[used], rows[kept][used], rows[~kept], threads=control.threads
-        )
-    return np.array(
-        [
-            _slope(pair, value * pair.signs, weights[pair.rows])
-            for pair, value in zip(pairs, values, strict=True)
+            for held in masks
         ]
-    )
+        solutions = solve_duals(problems, control, warn=False, exact_objective=False)
+        for held, solution in zip(masks, solutions, strict=True):
+            values[held] = (solution.values + pairs.spread(np.asarray(solution.offsets)[0]))[held]
+        endings = [worst([*endings, *solutions])]
+    control.warn_unless_converged(endings[0].status, endings[0].violation)
+    return values
 
 
-def _slope(pair: Pair, margins: Floats, weights: Floats) -> float:
-    """Minimises the log loss against Platt's softened labels, which keep the slope finite."""
-    counts = np.array([pair.split, len(margins) - pair.split])
-    targets = np.repeat((counts + 1) / (counts + 2), counts)
-
-    def derivative(slope: float) -> float:
-        return float(np.sum(weights * margins * (expit(slope * margins) - targets)))
-
-    if derivative(_LEAST_SLOPE) >= 0:
-        return _LEAST_SLOPE
-    if derivative(_GREATEST_SLOPE) <= 0:
-        return _GREATEST_SLOPE
-    return brentq(derivative, _LEAST_SLOPE, _GREATEST_SLOPE)
+def fit_sigmoids(pairs: OneVsOne, values: Floats, weights: Floats, *, free: bool) -> Sigmoids:
+    """From `held_out_values` and each row's weight; the biases are zero unless `free`."""
+    return _LogLoss(pairs, values, weights).minimise(free=free)
 
 
-def log_probabilities(values: Floats, slopes: Floats, n_classes: int) -> Floats:
+def warn_if_biased(pairs: OneVsOne, values: Floats, weights: Floats, fitted: Sigmoids) -> None:
+    """Warns if free sigmoids fit these rows better, by more than chance and enough to matter."""
+    loss = _LogLoss(pairs, values, weights)
+    gain = np.sum(loss(fitted) - loss(loss.minimise(free=True)))
+    # By chance alone, twice the gain is χ² with one degree of freedom for each pair.
+    if gain > max(10 + 2 * len(fitted.slopes), _NOTICEABLE * len(values)):
+        message = (
+            "probability=True keeps the odds even on the decision boundary, which fits these data "
+            "poorly, as it does when class weights move the boundary. probability='calibrated' "
+            "gives probabilities that are true to the classes' shares."
+        )
+        warn_caller(message, UserWarning)
+
+
+class _LogLoss:
+    """Of every pair at once, against Platt's softened labels, which keep the slopes finite."""
+
+    def __init__(self, pairs: OneVsOne, values: Floats, weights: Floats) -> None:
+        self.pairs, self.values, weights = pairs, values, weights[pairs.rows]
+        self.weights = weights * pairs.spread(np.diff(pairs.splits) / pairs.sums(weights))
+        counts = pairs.counts.ravel()
+        self.targets = 0.5 + pairs.signs * np.repeat(0.5 * counts / (counts + 2), counts)
+
+    def __call__(self, sigmoids: Sigmoids) -> Floats:
+        odds = self._log_odds(sigmoids)
+        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+        return self.pairs.sums(self.weights * (softplus - self.targets * odds))
+
+    def minimise(self, *, free: bool) -> Sigmoids:
+        """By Newton's method, whose step is halved for each pair until it descends."""
+        slopes = np.full(len(self.pairs.counts), _LEAST_SLOPE)
+        now = np.array([slopes, np.zeros_like(slopes)])
+        loss = self(Sigmoids(*now))
+        for _ in range(100):
+            step = self._newton_step(Sigmoids(*now), free)
+            if np.all(np.abs(step) <= 1e-7 * (1 + np.abs(now))):
+                break
+            while (worse := (after := self(Sigmoids(*now + step))) > loss * (1 + 1e-12)).any():
+                step[:, worse] /= 2
+            now, loss = now + step, after
+        return Sigmoids(*now)
+
+    def _log_odds(self, sigmoids: Sigmoids) -> Floats:
+        return self.pairs.spread(sigmoids.slopes) * self.values + self.pairs.spread(sigmoids.biases)
+
+    def _newton_step(self, sigmoids: Sigmoids, free: bool) -> Floats:
+        sums, values, slopes = self.pairs.sums, self.values, sigmoids.slopes
+        chances = expit(self._log_odds(sigmoids))
+        pull = self.weights * (self.targets - chances)
+        curvature = self.weights * (chances * (1 - chances) + 1e-12)
+        # About the mean value, the slope and the bias do not interact.
+        mean = free * sums(curvature * values) / sums(curvature)
+        values = values - self.pairs.spread(mean)
+        wanted = slopes + sums(pull * values) / (sums(curvature * values**2) + 1e-12)
+        change = np.clip(wanted, _LEAST_SLOPE, _GREATEST_SLOPE) - slopes
+        return np.array([change, free * sums(pull) / sums(curvature) - mean * change])
+
+
+def log_probabilities(values: Floats, sigmoids: Sigmoids, n_classes: int) -> Floats:
     """Classes × queries, from pairs × queries.
 
     If the pairs' odds ``p_j / p_i`` were consistent, ``1 / p_i`` would be their sum over all j.
     They seldom quite are, so the result is normalised.
     """
-    log_odds = values * slopes[:, None]
+    log_odds = values * sigmoids.slopes[:, None] + sigmoids.biases[:, None]
     if n_classes == 2:
         return -np.logaddexp(0, np.concatenate([log_odds, -log_odds]))
     scores = -np.logaddexp(0, logsumexp(-margins_by_class(log_odds, n_classes), axis=1))

@@ -18,6 +18,7 @@ def hinge_problem(
     costs: Floats,
     *,
     rows: Indices | None = None,
+    splits: Indices | None = None,
     offset: bool = True,
     guess: Floats | None = None,
     squared: bool = False,
@@ -33,7 +34,8 @@ def hinge_problem(
         lower=lower,
         upper=upper,
         sums=int(offset),
-        start=None if guess is None else nearest_feasible(guess, lower, upper, total),
+        start=None if guess is None else nearest_feasible(guess, lower, upper, total, splits),
+        splits=splits,
         shift=0.5 / costs if squared else None,
     )
 

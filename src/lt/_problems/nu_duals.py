@@ -13,6 +13,7 @@ import numpy as np
 
 from .._data import number
 from .._gram import Gram
+from .._gram.centring import centred_gram
 from .._typing import Floats, Indices
 from ..exceptions import warn_caller
 from ..model import Convergence
@@ -76,7 +77,7 @@ def solve_margins(
     The report has violations in those units, and the objective of the mean over rows. A margin
     that cannot be told from zero is replaced by the least that could.
     """
-    tol, gram = control.tol or DEFAULT_TOL, problems[0].gram
+    tol, gram = control.tol or DEFAULT_TOL, centred_gram(problems[0].gram)
     solutions = solve_duals(problems, control, warn=False)
     sizes = np.array([len(problem.linear) for problem in problems])
     firsts = sizes.cumsum() - sizes

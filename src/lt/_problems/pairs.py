@@ -7,7 +7,8 @@ layout.
 """
 
 from collections.abc import Sequence
-from itertools import accumulate, combinations, pairwise
+from functools import cached_property
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,32 +38,61 @@ class Pair(NamedTuple):
 
 
 class OneVsOne:
-    """The pairs of classes among the rows that have weight; `codes` numbers each row's class."""
+    """The pairs of classes among the rows that have weight; `codes` numbers each row's class.
+
+    `rows` and `signs` hold the pairs end to end, divided at `splits`: with many small classes, a
+    NumPy call for each pair would cost more than solving it.
+    """
 
     def __init__(self, codes: Indices, n_classes: int, weights: Floats) -> None:
         rows, self.n_rows = np.flatnonzero(weights > 0), len(weights)
         require_memory(
-            (n_classes - 1) * (1000 * n_classes + 130 * len(rows)),
+            (n_classes - 1) * (100 * n_classes + 80 * len(rows)),
             f"A problem for each pair of {n_classes:,} classes",
             "Merge rare classes, or use OneVsRestClassifier.",
         )
         own = codes[rows].astype(np.min_scalar_type(n_classes))  # which sorts in linear time
-        ends = np.bincount(own, minlength=n_classes).cumsum()
-        self.members = np.split(rows[np.argsort(own, kind="stable")], ends[:-1])
-        # Pairs are slices of joint arrays: with many small classes, a NumPy call a pair would cost
-        # more than solving it.
-        classes = list(combinations(range(n_classes), 2))
-        halves = [self.members[side] for pair in classes for side in pair]
-        self._sizes = sizes = list(map(len, halves))
-        self._rows = np.concatenate(halves)
-        self._signs = np.repeat(
-            [-1.0, 1.0] if n_classes == 2 else [1.0, -1.0] * len(classes), sizes
-        )
-        self._parts = [slice(*ends) for ends in pairwise([0, *accumulate(sizes)][::2])]
-        self.pairs = [
-            Pair(i, j, self._rows[part], self._signs[part], split)
-            for (i, j), part, split in zip(classes, self._parts, sizes[::2], strict=True)
+        by_class, sizes = rows[np.argsort(own, kind="stable")], np.bincount(own, None, n_classes)
+        self.members = np.split(by_class, sizes.cumsum()[:-1])
+        sides = np.column_stack(tournament(n_classes)[:2])
+        self.counts = sizes[sides]  # pairs × 2
+        counts = self.counts.ravel()
+        shifts = sizes.cumsum()[sides.ravel()] - counts.cumsum()
+        self.rows = by_class[shifts.repeat(counts) + np.arange(counts.sum())]
+        self.signs = np.tile([-1.0, 1.0] if n_classes == 2 else [1.0, -1.0], len(sides))
+        self.signs = self.signs.repeat(counts)
+        self.splits = np.append(0, counts.cumsum()[1::2])
+
+    @cached_property
+    def _parts(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.splits.tolist())]
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        classes = combinations(range(len(self.members)), 2)
+        return [
+            Pair(i, j, self.rows[part], self.signs[part], split)
+            for (i, j), part, split in zip(classes, self._parts, self.counts[:, 0], strict=True)
         ]
+
+    def sums(self, joint: Floats) -> Floats:
+        """Of each pair's part."""
+        return np.add.reduceat(joint, self.splits[:-1])
+
+    def spread(self, by_pair: Floats) -> Floats:
+        """Each pair's value, for each of its rows."""
+        return np.repeat(by_pair, np.diff(self.splits))
+
+    def hinge_problem(self, gram: Gram, costs: Floats, guess: Floats | None = None) -> DualProblem:
+        """Of all pairs. `costs` and the packed `guess` cover every row of `gram`."""
+        rows, splits = self.rows, self.splits
+        start = None if guess is None else guess[self._opponents(), rows]
+        return hinge_problem(gram, self.signs, costs[rows], rows=rows, splits=splits, guess=start)
+
+    def _opponents(self) -> Indices:
+        """For each entry of `rows`, the packed row that holds its coefficient."""
+        first, second, _, _ = tournament(len(self.members))
+        return np.column_stack([second - 1, first]).ravel().repeat(self.counts.ravel())
 
     def hinge_problems(
         self, gram: Gram, costs: Floats, guess: Floats | None = None
@@ -73,7 +103,7 @@ class OneVsOne:
                 hinge_problem(gram, p.signs, costs[p.rows], rows=p.rows, guess=p.take(guess))
                 for p in self.pairs
             ]
-        box = hinge_problem(gram, self._signs, costs[self._rows])
+        box = hinge_problem(gram, self.signs, costs[self.rows])
         return [
             DualProblem(
                 gram=gram, rows=p.rows, linear=p.signs, lower=box.lower[part], upper=box.upper[part]
@@ -105,8 +135,8 @@ class OneVsOne:
 
         Limits follow `weights`, scaled so that each class's `errors` come to ``nu·m / 2``.
         """
-        rows, signs, parts, pairs = self._rows, self._signs, self._parts, self.pairs
-        counts = np.reshape(self._sizes, (-1, 2))
+        rows, signs, parts, pairs = self.rows, self.signs, self._parts, self.pairs
+        counts = self.counts
         sizes = counts.sum(axis=1)
         half = (nu / 2 * sizes).repeat(sizes)
         unit = errors.ravel().repeat(counts.ravel()) / half
@@ -140,10 +170,8 @@ class OneVsOne:
 
     def pack(self, coefs: Sequence[Floats]) -> tuple[Indices, Indices, Floats]:
         """The rows that any pair uses, class after class; how many each has; their coefficients."""
-        first, second, _, _ = tournament(len(self.members))
-        opponents = np.column_stack([second - 1, first]).ravel().repeat(self._sizes)
         packed = np.zeros((len(self.members) - 1, self.n_rows))
-        packed[opponents, self._rows] = np.concatenate(coefs)
+        packed[self._opponents(), self.rows] = np.concatenate(coefs)
         used = np.asarray(packed.any(axis=0))
         groups = [rows[used[rows]] for rows in self.members]
         support = np.concatenate(groups)

@@ -1,18 +1,21 @@
 """The box-constrained dual problem that every SVM reduces to, and the call to its native solver."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._ext import core
 from .._gram import OVERFLOW, Gram
+from .._gram.centring import Recentring
+from .._resources import available_memory
 from .._typing import Floats, Indices
 from ..exceptions import NotSeparableError
 from .control import Control
-from .solution import Solution, worst
+from .solution import Parts, Solution, worst
 
 DEFAULT_TOL = 1e-3
 DEFAULT_MEMORY = 200 * 2**20
@@ -20,13 +23,15 @@ DEFAULT_MEMORY = 200 * 2**20
 EXACT_ROWS = 1000
 
 
-# Not frozen, which would double the time to make the thousands that many classes need.
-@dataclass(slots=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True)
 class DualProblem:
     """``min ½ cᵀ(K + diag(shift))c − linearᵀc`` over ``lower ≤ c ≤ upper``.
 
     There are one or two variables a row: variable v belongs to row ``rows[v % len(rows)]``.
     The sum of c over each of the first `sums` groups keeps the value that it has at `start`.
+
+    With `splits`, these are independent problems of one variable a row, laid end to end. The
+    solution then has `parts`, and its offsets have a column for each.
     """
 
     gram: Gram
@@ -38,6 +43,7 @@ class DualProblem:
     group: NDArray[np.uint8] | None = None  # None for all in group 0
     start: Floats | None = None  # None for zeros
     shift: Floats | None = None
+    splits: Indices | None = None  # where each problem begins, and where the last ends
 
 
 def solve_duals(
@@ -53,13 +59,18 @@ def solve_duals(
     A solution's objective is the primal one, ``½‖f‖² + Σ costs · loss``.
     Without `exact_objective`, it and `norm` are good to about four digits only.
     """
+    grams = {id(problem.gram): problem.gram for problem in problems if _sums_to_zero(problem)}
+    recentrings = {key: Recentring.of(gram) for key, gram in grams.items()}
+    moves = [recentrings.get(id(p.gram)) if _sums_to_zero(p) else None for p in problems]
+    problems = [replace(p, gram=m.gram) if m else p for p, m in zip(problems, moves, strict=True)]
+    tol = control.tol or DEFAULT_TOL
     with control.reporter() as report:
         results = core.solve_dual(
-            problems,
-            control.tol or DEFAULT_TOL,
+            [part for problem in problems for part in _parts(problem)],
+            0.9 * tol if any(moves) else tol,  # leaves room for the rounding of moving back
             -1 if control.max_iter is None else control.max_iter,
             control.seconds_left(),
-            control.memory or DEFAULT_MEMORY,
+            _budget(problems, control),
             control.shrinking,
             all(problem.gram.shape[0] <= EXACT_ROWS for problem in problems),
             exact_objective,
@@ -70,9 +81,19 @@ def solve_duals(
             Solution(variables, values, offsets, dual + gap, gap, violation, steps, status)
             for variables, values, offsets, dual, gap, violation, steps, _, status in results
         ]
+        ahead = iter(solutions)
+        solutions = [
+            next(ahead) if p.splits is None else _joined([next(ahead) for _ in p.splits[1:]])
+            for p in problems
+        ]
+        for problem, solution, recentring in zip(problems, solutions, moves, strict=True):
+            if recentring:
+                coef = solution.variables
+                room = np.minimum(coef - problem.lower, problem.upper - coef)
+                solution.move_back(recentring, tol, problem.rows, problem.splits, room)
         last = worst(solutions)
         report(sum(solution.iterations for solution in solutions), last.violation)
-    statuses = {solution.status for solution in solutions}
+    statuses = {result[-1] for result in results}
     if "overflow" in statuses:
         raise ValueError(OVERFLOW)
     if "unbounded" in statuses:
@@ -85,18 +106,64 @@ def solve_duals(
     return solutions
 
 
-def nearest_feasible(guess: Floats, lower: Floats, upper: Floats, total: float | None) -> Floats:
-    """A point of the box near `guess` whose sum is `total`, which must be attainable."""
+def _sums_to_zero(problem: DualProblem) -> bool:
+    if not problem.sums or problem.gram.linear_rows is None:
+        return False
+    start = np.zeros(1) if problem.start is None else problem.start
+    return abs(start.sum()) <= 1e-12 * np.abs(start).sum()
+
+
+def _budget(problems: Sequence[DualProblem], control: Control) -> float:
+    """Bytes for each problem's kernel values: what was asked for, if the process can have it."""
+    wanted = control.memory or DEFAULT_MEMORY
+    if max(len(problem.linear) for problem in problems) <= 2 * EXACT_ROWS:
+        return wanted
+    alone = len(problems) == 1 and problems[0].splits is None
+    return min(wanted, available_memory() / (3 if alone else 3 * control.threads) + 1)
+
+
+def _parts(problem: DualProblem) -> list[DualProblem]:
+    if problem.splits is None:
+        return [problem]
+    arrays = {k: v for k, v in vars(replace(problem, splits=None)).items() if hasattr(v, "size")}
+    return [
+        replace(problem, splits=None, **{name: array[a:b] for name, array in arrays.items()})
+        for a, b in pairwise(problem.splits)
+    ]
+
+
+def _joined(solutions: Sequence[Solution]) -> Solution:
+    parts = Parts(*(np.array([getattr(s, name) for s in solutions]) for name in Parts._fields))
+    return Solution(
+        np.concatenate([solution.variables for solution in solutions]),
+        np.concatenate([solution.values for solution in solutions]),
+        np.transpose([solution.offsets for solution in solutions]),
+        parts.objective.sum(),
+        parts.gap.sum(),
+        parts.violation.max(),
+        int(parts.iterations.sum()),
+        worst(solutions).status,
+        parts,
+    )
+
+
+def nearest_feasible(
+    guess: Floats, lower: Floats, upper: Floats, total: float | None, splits: Indices | None = None
+) -> Floats:
+    """A point of the box near `guess` whose sum, between any two `splits`, is `total`."""
     start = np.clip(guess, lower, upper)
     if total is None:
         return start
+    splits = np.array([0, len(start)]) if splits is None else splits
+    sums, sizes = partial(np.add.reduceat, indices=splits[:-1]), np.diff(splits)
     # Free variables absorb the excess first, then others that are in use, then the rest.
     for movable in ((lower < start) & (start < upper), start != 0, np.True_):
-        excess = start.sum() - total
-        if abs(excess) <= 1e-15 * np.abs(start).sum():
+        excess = sums(start) - total
+        excess[np.abs(excess) <= 1e-15 * sums(np.abs(start))] = 0
+        if not excess.any():
             break
-        room = np.minimum(start - lower if excess > 0 else upper - start, abs(excess)) * movable
-        if (available := room.sum()) > 0:
-            start -= math.copysign(min(abs(excess) / available, 1), excess) * room
-            np.clip(start, lower, upper, out=start)
+        each = excess.repeat(sizes)
+        room = np.minimum(np.where(each > 0, start - lower, upper - start), np.abs(each)) * movable
+        shares = np.clip(excess / np.maximum(sums(room), 1e-300 + np.abs(excess)), -1, 1)
+        start = np.clip(start - shares.repeat(sizes) * room, lower, upper)
     return start

@@ -14,6 +14,7 @@ from scipy.linalg import lapack
 
 from .._ext import cholesky
 from .._gram import Gram, require_finite
+from .._gram.centring import Recentring
 from .._resources import available_memory, require_memory
 from .._typing import Floats
 from ..exceptions import warn_caller
@@ -34,6 +35,12 @@ class KernelSystem:
     def __init__(self, gram: Gram, control: Control) -> None:
         self.gram, self.control, self.size = gram, control, gram.shape[0]
         self._factor: Floats | None = None
+
+    @cached_property
+    def centred(self) -> "tuple[KernelSystem, Recentring | None]":
+        """The system on which to solve a problem that has an offset, and the way back."""
+        recentring = Recentring.of(self.gram)
+        return KernelSystem(recentring.gram, self.control) if recentring else self, recentring
 
     def multiply(self, vectors: Floats) -> Floats:
         """``vectors @ K`` in float64, for vectors of shape (targets, rows)."""

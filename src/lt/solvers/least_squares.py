@@ -23,6 +23,7 @@ def solve_ridge(
     warn: bool = True,
 ) -> Solution:
     """Solve for `y` of shape (rows, targets). `start` guesses the coefficients."""
+    system, recentring = system.centred if offset else (system, None)
     control, scale = system.control, np.sqrt(weights)
     tol = control.tol or DEFAULT_TOL
     # With S = diag(scale) and c = S u, the optimum has (S K S + ridge) u = S (y − b).
@@ -61,11 +62,9 @@ def solve_ridge(
     status = solved.status.replace("converged", "imprecise")
     if violation <= (ROUNDING_TOL if status == "imprecise" and not control.tol else tol):
         status = "converged"
-    if warn:
-        control.warn_unless_converged(status, violation)
     errors = residuals + ridge * u  # S (y − f − b)
     fitted = targets - errors  # S f
-    return Solution(
+    solution = Solution(
         variables=np.ascontiguousarray((u * scale).T),
         values=(fitted / np.where(scale > 0, scale, np.inf)).T,
         offsets=offsets,
@@ -75,3 +74,8 @@ def solve_ridge(
         iterations=solved.iterations,
         status=status,
     )
+    if recentring:
+        solution.move_back(recentring, control.tol or ROUNDING_TOL, unit=y.std(axis=0).max() or 1)
+    if warn:
+        control.warn_unless_converged(solution.status, solution.violation)
+    return solution

@@ -3,15 +3,27 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._typing import Floats
+from .._gram.centring import Recentring
+from .._typing import Floats, Indices
 from ..model import Convergence
 
 
-# Not frozen, which would double the time to make the thousands that many classes need.
-@dataclass(slots=True)
+class Parts(NamedTuple):
+    """The scalars of a Solution, for each of the problems that were laid end to end in it."""
+
+    objective: Floats
+    gap: Floats
+    violation: Floats
+    iterations: Indices
+    status: NDArray[np.str_]
+
+
+@dataclass
 class Solution:
     """Scalars are summed over the outputs, in the units of the solver's own problem."""
 
@@ -23,6 +35,7 @@ class Solution:
     violation: float
     iterations: int
     status: str
+    parts: Parts | None = None
 
     @property
     def coef(self) -> Floats:
@@ -39,6 +52,30 @@ class Solution:
     @property
     def norm(self) -> float:
         return math.sqrt(max(np.einsum("i,i", self.coef.ravel(), self.values.ravel()), 0.0))
+
+    def move_back(
+        self,
+        recentring: Recentring,
+        tol: float,
+        rows: Indices | None = None,
+        splits: Indices | None = None,
+        room: Floats | None = None,
+        *,
+        unit: float = 1.0,
+    ) -> None:
+        """Turns a solution on centred rows into one on the rows as they are.
+
+        What rounding then adds to f counts as violation, which is measured in this `unit` of f.
+        """
+        shape, coef = self.variables.T.shape, self.variables.T.flatten()
+        splits = np.arange(0, len(coef) + 1, shape[-1]) if splits is None else splits
+        constants, doubts = recentring.constants(coef, splits, rows, room)
+        self.variables = coef.reshape(shape).T
+        self.values += constants.repeat(np.diff(splits)).reshape(shape).T[: len(self.values)]
+        self.offsets = np.subtract(self.offsets, constants)
+        self.violation += doubts.max() / unit
+        if self.converged and self.violation > tol:
+            self.status = "imprecise"
 
 
 def worst(solutions: Sequence[Solution]) -> Solution:

@@ -1,16 +1,22 @@
 """What the SVM estimators offer beyond scikit-learn's, and how they refuse bad options."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import laplacian_kernel
 from support import blobs, wave
 from svm_support import assert_same, every_estimator, fit, values
 
 import lt
+from lt._problems.calibration import fit_sigmoids
+from lt._problems.pairs import OneVsOne
 
 both_classifiers = pytest.mark.parametrize("name", ["SVC", "NuSVC"])
 
@@ -208,3 +214,61 @@ def test_feature_names_are_checked_and_forgotten():
 def test_a_bad_option_is_named(name, option, value):
     with pytest.raises(ValueError, match=option):
         getattr(lt, name)(**{option: value}).fit(*blobs())
+
+
+def rare_positives(n=600):
+    rng = np.random.default_rng(0)
+    y = np.arange(n) % 20 == 0
+    return rng.standard_normal((n, 2)) + 2 * y[:, None], y
+
+
+@pytest.mark.parametrize("name", ["SVC", "NuSVC"])
+def test_calibrated_probabilities_are_true_to_the_base_rate(name):
+    X, y = rare_positives()
+    options = {"class_weight": "balanced", "random_state": 0}
+    model = fit(name, X, y, probability="calibrated", **options)
+    chances = model.predict_proba(X)[:, 1]
+    assert chances.mean() == pytest.approx(0.05, abs=0.02)
+    assert_array_equal(model.predict(X), chances > 0.5)
+    assert_allclose(expit(model.decision_function(X)), chances)
+    raw = model.set_params(decision_function_shape="ovo").decision_function(X)
+    assert_allclose(expit(-model.probA_ * raw + model.probB_), chances)
+    with pytest.warns(UserWarning, match="probability='calibrated'"):
+        plain = fit(name, X, y, probability=True, **options)
+    assert_allclose(plain.decision_function(X), raw)
+
+
+def test_calibrated_probabilities_of_many_classes_follow_their_shares():
+    rng = np.random.default_rng(0)
+    y = rng.choice(3, 900, p=[0.8, 0.15, 0.05])
+    X = rng.standard_normal((900, 3)) + 1.5 * np.eye(3)[y]
+    model = lt.SVC(probability="calibrated", class_weight="balanced", random_state=0).fit(X, y)
+    assert_allclose(model.predict_proba(X).mean(axis=0), np.bincount(y) / 900, atol=0.02)
+    assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("data", [rare_positives(), blobs(600), blobs(600, k=4), blobs(20)])
+def test_sound_probabilities_give_no_warning(data):
+    assert len(lt.SVC(probability=True, random_state=0).fit(*data).probA_)
+
+
+def test_sigmoids_are_those_of_logistic_regression_on_softened_labels():
+    X, y = blobs(200)
+    pairs, weights = OneVsOne(y, 2, np.ones(200)), np.linspace(0.5, 2, 200)
+    values, soft = X[pairs.rows, :1], np.where(pairs.signs > 0, 101 / 102, 1 / 102)
+    shares = np.concatenate([soft, 1 - soft]) * np.tile(weights[pairs.rows], 2)
+    for free in (False, True):
+        reference = LogisticRegression(C=1e12, tol=1e-10, fit_intercept=free)
+        reference.fit(np.vstack([values, values]), np.repeat([1, 0], 200), shares)
+        found = fit_sigmoids(pairs, values[:, 0], weights, free=free)
+        assert_allclose(found, [reference.coef_[0], reference.intercept_], atol=1e-6)
+
+
+def test_a_boundary_that_leaves_no_row_outside_gives_a_warning():
+    X = np.random.default_rng(0).standard_normal((5000, 5))
+    X[:10] *= 30
+    with pytest.warns(UserWarning, match="No training row is outside.*larger nu.*smaller gamma"):
+        assert (lt.OneClassSVM(nu=0.002).fit_predict(X) == 1).all()
+    with warnings.catch_warnings(action="error"):
+        assert (lt.OneClassSVM(nu=0.05).fit_predict(X)[:10] == -1).all()

@@ -149,7 +149,7 @@ class BaseSVM(BaseMachine):
         support: Indices,
         counts: Sequence[int] | Indices,
         coef: Floats,
-        intercepts: Sequence[float],
+        intercepts: Sequence[float] | Floats,
         convergence: Convergence,
     ) -> None:
         self.support_ = support.astype(np.int32)

@@ -14,11 +14,12 @@ from sklearn.utils.metaestimators import available_if
 from ..._data import number
 from ..._data.stored import require_floats, require_labels
 from ..._gram import Gram
-from ..._problems.calibration import draw_folds, fit_slopes, log_probabilities
+from ..._problems import calibration
+from ..._problems.calibration import Sigmoids, log_probabilities
 from ..._problems.nu_duals import check_nu, half_width, middle, solve_margins
 from ..._problems.pairs import OneVsOne
 from ..._problems.votes import vote_scores, winners
-from ..._typing import Floats, Rows
+from ..._typing import Floats, Indices, Rows
 from ...model import Convergence
 from ...solvers.control import Control
 from ...solvers.dual import solve_duals
@@ -28,10 +29,12 @@ from .._labels import Labels
 from ..base import all_or_nothing, keep_parameters, predicting, require_flags
 from .base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
-_SECTIONS = f"""probability : bool, default False
+_SECTIONS = f"""probability : bool or "calibrated", default False
         Whether to fit probabilities, by five-fold cross-validation. `predict` is then the most
         probable class, and the "ovr" decision function of three or more classes is
-        `predict_log_proba`.
+        `predict_log_proba`. True keeps each pair's odds even on its boundary. "calibrated" lets
+        the boundary move, so that the probabilities are true to the classes' shares whatever
+        their `class_weight`; the "ovr" decision function of two classes is then the log-odds.
     decision_function_shape : "ovr" or "ovo", default "ovr"
         One column for each class, or one for each pair of classes. Two classes give a vector.
     break_ties : bool, default False
@@ -54,12 +57,12 @@ _SECTIONS = f"""probability : bool, default False
 
 
 class _Machines(NamedTuple):
-    """By pair of classes."""
+    """Of all pairs of classes."""
 
-    coefs: list[Floats]
-    intercepts: list[float]
-    costs: Callable[[], list[Floats | None]]  # of the hinge problem with this solution, if any
-    iterations: list[int]
+    coef: Floats
+    costs: Callable[[], Floats]  # of the hinge problems with this solution; 0 where there is none
+    intercepts: Floats
+    iterations: Indices
     convergence: Convergence
 
 
@@ -67,7 +70,8 @@ def _wants_probabilities(estimator: "_Classifier") -> bool:
     # scikit-learn's get_params() gives this word where the default False used to be.
     if estimator.probability == "deprecated":
         return False
-    require_flags(estimator, "probability")
+    if not isinstance(wanted := estimator.probability, bool | np.bool_) and wanted != "calibrated":
+        raise ValueError(f"probability must be True, False or 'calibrated', got {wanted!r}.")
     return bool(estimator.probability)
 
 
@@ -108,15 +112,19 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
         pairs = OneVsOne(labels.codes, len(labels.classes), labels.weights)
 
         gram, machines = self._solve(X, labels, pairs, control)
-        slopes = np.empty(0)
+        self._slopes, self._biases = np.empty(0), np.empty(0)
         if random is not None:
-            folds = draw_folds(pairs.members, X.shape[0], random)
-            slopes = fit_slopes(
-                gram, pairs.pairs, machines.costs(), machines.coefs, labels.weights, folds, control
-            )
-        self._slopes, self._biases = slopes, np.zeros_like(slopes)
-        self._keep_fit(X, *pairs.pack(machines.coefs), machines.intercepts, machines.convergence)
-        self.n_iter_ = np.array(machines.iterations, np.int64)
+            folds = calibration.draw_folds(pairs.members, X.shape[0], random)
+            costs = machines.costs()
+            values = calibration.held_out_values(gram, pairs, costs, machines.coef, folds, control)
+            free = self.probability == "calibrated"
+            weights = labels.sample_weights if free else labels.weights
+            sigmoids = calibration.fit_sigmoids(pairs, values, weights, free=free)
+            if not free:
+                calibration.warn_if_biased(pairs, values, labels.sample_weights, sigmoids)
+            self._slopes, self._biases = sigmoids
+        self._keep_fit(X, *pairs.pack([machines.coef]), machines.intercepts, machines.convergence)
+        self.n_iter_ = machines.iterations
         return self
 
     @property
@@ -137,7 +145,7 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
         require_floats("the probability biases", self._biases, self._slopes.shape)
 
     def _log_probabilities(self, values: Floats) -> Floats:
-        return log_probabilities(values, self._slopes, len(self.classes_)).T
+        return log_probabilities(values, Sigmoids(self._slopes, self._biases), len(self.classes_)).T
 
     def _class_scores(self, values: Floats) -> Floats:
         if len(self._slopes):
@@ -145,9 +153,11 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
         return vote_scores(values, len(self.classes_)).T
 
     def _decisions(self, values: Floats) -> Floats:
-        if len(values) == 1:
-            return values[0]
-        return values.T if self.decision_function_shape == "ovo" else self._class_scores(values)
+        if self.decision_function_shape == "ovo":
+            return values[0] if len(values) == 1 else values.T
+        if len(values) > 1:
+            return self._class_scores(values)
+        return self._slopes * values[0] + self._biases if self._biases.any() else values[0]
 
     def _labels(self, values: Floats) -> NDArray[Any]:
         if len(self._slopes) or (self.break_ties and len(values) > 1):
@@ -213,7 +223,7 @@ class SVC(_Classifier):
         gamma: float | str = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
-        probability: bool = False,
+        probability: bool | str = False,
         tol: float = 1e-3,
         cache_size: float = 200,
         class_weight: dict[Any, float] | str | None = None,
@@ -236,14 +246,14 @@ class SVC(_Classifier):
         costs = np.where(labels.weights > 0, C, 0) * labels.weights
         gram = self._training_gram(X)
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
-        problems = pairs.hinge_problems(gram, costs, guess)
-        solutions = solve_duals(problems, control)
+        (solution,) = solve_duals([pairs.hinge_problem(gram, costs, guess)], control)
+        assert solution.parts
         return gram, _Machines(
-            [solution.coef for solution in solutions],
-            [solution.offsets[0] for solution in solutions],
-            lambda: [costs[pair.rows] for pair in pairs.pairs],
-            [solution.iterations for solution in solutions],
-            convergence_of(solutions, definite=gram.definite),
+            solution.coef,
+            lambda: costs[pairs.rows],
+            np.asarray(solution.offsets[0]),
+            solution.parts.iterations,
+            convergence_of([solution], definite=gram.definite),
         )
 
 
@@ -275,7 +285,7 @@ class NuSVC(_Classifier):
         gamma: float | str = "scale",
         coef0: float = 0.0,
         shrinking: bool = True,
-        probability: bool = False,
+        probability: bool | str = False,
         tol: float = 1e-3,
         cache_size: float = 200,
         class_weight: dict[Any, float] | str | None = None,
@@ -301,13 +311,12 @@ class NuSVC(_Classifier):
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
         problems = pairs.margin_problems(gram, weights, errors, nu, guess)
         solutions, margins, convergence = solve_margins(problems, control)
+        scales = pairs.spread(1 / np.array(margins))
+        has_margin = pairs.spread(np.equal(margins, [half_width(each) for each in solutions]))
         return gram, _Machines(
-            [solution.coef / r for solution, r in zip(solutions, margins, strict=True)],
-            [middle(solution) / r for solution, r in zip(solutions, margins, strict=True)],
-            lambda: [
-                (problem.upper - problem.lower) / r if r == half_width(solution) else None
-                for problem, solution, r in zip(problems, solutions, margins, strict=True)
-            ],
-            [solution.iterations for solution in solutions],
+            np.concatenate([solution.coef for solution in solutions]) * scales,
+            lambda: np.concatenate([p.upper - p.lower for p in problems]) * scales * has_margin,
+            np.array([middle(solution) for solution in solutions]) / margins,
+            np.array([solution.iterations for solution in solutions]),
             convergence,
         )

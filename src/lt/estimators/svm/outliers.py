@@ -9,6 +9,7 @@ from sklearn.base import OutlierMixin
 from ..._data.stored import require_floats, require_same
 from ..._problems.nu_duals import check_nu, solve_one_class
 from ..._typing import Floats, Indices
+from ...exceptions import warn_caller
 from ..base import all_or_nothing, keep_parameters, predicting
 from .base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
@@ -75,6 +76,12 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         solution = solve_one_class(gram, weights[rows], nu, control, rows=rows, guess=start)
         self._keep_outputs(X, rows, [solution], [solution.offsets[0]], gram)
         self.offset_ = -self.intercept_
+        if solution.converged and not (solution.values + self.intercept_ < 0).any():
+            message = (
+                "No training row is outside the boundary, since all support vectors lie on it. "
+                "A larger nu or a smaller gamma lets the most unusual rows fall outside."
+            )
+            warn_caller(message, UserWarning)
         return self
 
     def _check_state(self, n_classes: int = 0) -> None:
