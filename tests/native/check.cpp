@@ -100,32 +100,29 @@ double hinge_violation(Context& context, Index rows, int groups, bool exact) {
     constexpr Index depth = 4;
     const auto x = normal(rows * depth), noise = normal(rows);
     const RowMatrix matrix{rows, depth, x.data()};
-    Problem problem;
-    problem.gram = kernel_gram(make_kernel(0), matrix, matrix);
-    problem.rows = index_range(0, rows);
-    problem.groups = groups;
-    problem.start.resize(rows);
-    problem.group.resize(rows);
+    const GramPtr gram = kernel_gram(make_kernel(0), matrix, matrix);
+    const std::vector<Index> all = index_range(0, rows);
+    std::vector<double> signs, lower, upper, coef(rows), values(rows);
     for (Index r = 0; r < rows; ++r) {
-        const double sign = x[r * depth] * x[r * depth + 1] + 0.5 * noise[r] > 0 ? 1 : -1;
-        problem.linear.push_back(sign);
-        problem.lower.push_back(std::min(10 * sign, 0.0));
-        problem.upper.push_back(std::max(10 * sign, 0.0));
+        signs.push_back(x[r * depth] * x[r * depth + 1] + 0.5 * noise[r] > 0 ? 1 : -1);
+        lower.push_back(std::min(10 * signs[r], 0.0));
+        upper.push_back(std::max(10 * signs[r], 0.0));
     }
+    const Problem problem{gram.get(), all, signs,  lower,       upper,        {},
+                          {},         {},  groups, coef.data(), values.data()};
     Options options;
     options.exact = exact;
     Progress progress;
-    const Solution solution = solve_dual(context, {problem}, options, progress)[0];
+    const Outcome outcome = solve_dual(context, {problem}, options, progress)[0];
 
-    double worst =
-        groups * std::abs(std::accumulate(solution.coef.begin(), solution.coef.end(), 0.0));
+    double worst = groups * std::abs(std::accumulate(coef.begin(), coef.end(), 0.0));
     for (Index r = 0; r < rows; ++r) {
-        double gradient = problem.linear[r] - solution.offsets[0];
+        double gradient = problem.linear[r] - outcome.offsets[0];
         for (Index s = 0; s < rows; ++s) {
-            gradient -= solution.coef[s] * reference(0, &x[r * depth], &x[s * depth], depth);
+            gradient -= coef[s] * reference(0, &x[r * depth], &x[s * depth], depth);
         }
-        if (solution.coef[r] < problem.upper[r]) raise(worst, gradient);
-        if (solution.coef[r] > problem.lower[r]) raise(worst, -gradient);
+        if (coef[r] < problem.upper[r]) raise(worst, gradient);
+        if (coef[r] > problem.lower[r]) raise(worst, -gradient);
     }
     return worst;
 }

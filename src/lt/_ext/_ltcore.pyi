@@ -74,6 +74,9 @@ apply_double = apply_single
 
 def dot_rows(matrix: _Floats, vectors: _Floats, threads: int, /) -> _Floats: ...
 def combine_rows(matrix: _Floats, weights: _Floats, threads: int, /) -> _Floats: ...
+
+# Gives each problem's variables, its values and where its columns end in a table. That has a column
+# for each part: two offsets, the primal objective, the gap, the violation, the steps, the status.
 def solve_dual(
     problems: Sequence[Any],
     tol: float,
@@ -83,7 +86,8 @@ def solve_dual(
     shrinking: bool,
     exact: bool,
     exact_objective: bool,
+    per_margin: bool,
     threads: int,
     report: Callable[[int, float], None] | None,
     /,
-) -> list[tuple[_Floats, _Floats, tuple[float, float], float, float, float, int, str]]: ...
+) -> tuple[list[tuple[_Floats, _Floats, int]], _Floats]: ...

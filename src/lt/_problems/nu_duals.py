@@ -5,7 +5,6 @@ them a solution's objective is the value of the primal problem.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -59,51 +58,36 @@ def require_feasible(nu: float, smaller: float, total: float) -> None:
         )
 
 
-def middle(solution: Solution) -> float:
-    """The offset b of a problem with two sums."""
+def middle(solution: Solution) -> Any:
+    """The offset b of a problem with two sums, or of each of its parts."""
     return (solution.offsets[0] + solution.offsets[1]) / 2
 
 
-def half_width(solution: Solution) -> float:
-    """The margin r, or the ε of a tube, up to its sign."""
+def half_width(solution: Solution) -> Any:
+    """Likewise the margin r, or the ε of a tube, up to its sign."""
     return (solution.offsets[1] - solution.offsets[0]) / 2
 
 
-def solve_margins(
-    problems: Sequence[DualProblem], control: Control
-) -> tuple[list[Solution], list[float], Convergence]:
-    """Solve margin problems until `tol` holds for ``(f + b) / r``; also returns each r.
+def solve_margins(problem: DualProblem, control: Control) -> tuple[Solution, Floats, Convergence]:
+    """Solve each part until `tol` holds for ``(f + b) / r``; also returns each r.
 
     The report has violations in those units, and the objective of the mean over rows. A margin
     that cannot be told from zero is replaced by the least that could.
     """
-    tol, gram = control.tol or DEFAULT_TOL, centred_gram(problems[0].gram)
-    solutions = solve_duals(problems, control, warn=False)
-    sizes = np.array([len(problem.linear) for problem in problems])
-    firsts = sizes.cumsum() - sizes
-    diagonal = np.abs(gram.diagonal())[np.concatenate([np.asarray(p.rows) for p in problems])]
-    squares = np.add.reduceat(np.concatenate([s.variables for s in solutions]) ** 2, firsts)
+    (solution,) = solve_duals([problem], control, warn=False, per_margin=True)
+    assert solution.parts and problem.splits is not None
+    parts, firsts, scales = solution.parts, problem.splits[:-1], np.diff(problem.splits) ** -2.0
+    diagonal = np.abs(centred_gram(problem.gram).diagonal())[problem.rows]
     largest = np.maximum.reduceat(diagonal, firsts)
-    roundings = (1e-14 * np.where(largest > 0, largest, 1) * np.sqrt(squares)).tolist()
-    _refine(problems, solutions, roundings, control)
+    lengths = np.sqrt(np.add.reduceat(solution.variables**2, firsts))
+    doubts = np.maximum(parts.violation, 1e-12 * np.where(largest > 0, largest, 1) * lengths)
+    margins = np.maximum(half_width(solution), doubts)
+    violation = float(np.where(margins == doubts, 1, parts.violation / margins).max())
 
-    margins, outcomes = [], []
-    for solution, rounding in zip(solutions, roundings, strict=True):
-        margin, doubt = half_width(solution), max(solution.violation, 100 * rounding)
-        status = solution.status
-        if margin <= doubt:
-            margin = doubt
-            status = status if status in ("max_iter", "max_time") else "no margin"
-        elif solution.violation <= tol * margin:
-            status = "converged"
-        elif solution.converged:
-            status = "imprecise"
-        violation = 1.0 if margin == doubt else solution.violation / margin
-        outcomes.append((status != "converged", violation, status))
-        margins.append(margin)
-
-    failed, violation, status = max(outcomes)
-    if status == "no margin":
+    status = "imprecise" if solution.converged else solution.status
+    if violation <= (control.tol or DEFAULT_TOL) and (margins > doubts).all():
+        status = "converged"
+    if (margins == doubts).any() and status not in ("max_iter", "max_time"):
         message = (
             "The margin is zero, as far as the solver can tell: the classes overlap too much for "
             "this nu, so the predictions are arbitrary. Raise nu."
@@ -111,67 +95,9 @@ def solve_margins(
         warn_caller(message, control.warning)
     else:
         control.warn_unless_converged(status, violation)
-    report = convergence_of(solutions, 1 / sizes**2, definite=gram.definite)
-    return solutions, margins, replace(report, violation=violation, converged=not failed)
-
-
-def _refine(
-    problems: Sequence[DualProblem],
-    solutions: list[Solution],
-    roundings: Sequence[float],
-    control: Control,
-) -> None:
-    """Improves `solutions` in place: a small margin, known only now, calls for further solves.
-
-    Each problem is magnified until its own goal is `tol`, so that all can go in one call.
-    """
-    tol = control.tol or DEFAULT_TOL
-    max_iter = math.inf if control.max_iter is None else control.max_iter
-    pending = [index for index, solution in enumerate(solutions) if solution.converged]
-    while True:
-        factors, steps = {}, math.inf
-        for index in pending:
-            solution, margin = solutions[index], half_width(solutions[index])
-            if solution.violation <= max(tol * margin, roundings[index]):
-                continue
-            # While no margin is in sight there may be none, and the search for it must end.
-            patience = math.inf if margin > solution.violation else 10**6 + 100 * solution.coef.size
-            if (left := min(max_iter, patience) - solution.iterations) <= 0:
-                status = "max_iter" if max_iter <= patience else "stalled"
-                solutions[index] = replace(solution, status=status)
-                continue
-            goal = max(min(tol, 0.5) * max(margin, solution.violation), roundings[index])
-            # A power of two keeps every coefficient exactly at its bound.
-            factors[index] = 2.0 ** math.ceil(math.log2(tol / min(goal, 0.9 * solution.violation)))
-            steps = min(steps, left)
-        if not factors:
-            return
-        results = solve_duals(
-            [_magnified(problems[i], solutions[i], factor) for i, factor in factors.items()],
-            replace(control, max_iter=None if steps == math.inf else int(steps)),
-            warn=False,
-        )
-        for (index, factor), result in zip(factors.items(), results, strict=True):
-            solutions[index] = _reduced(result, factor, solutions[index])
-        pending = [i for i in factors if solutions[i].status in ("converged", "max_iter")]
-
-
-def _magnified(problem: DualProblem, solution: Solution, factor: float) -> DualProblem:
-    lower, upper = factor * problem.lower, factor * problem.upper
-    return replace(problem, lower=lower, upper=upper, start=factor * solution.variables)
-
-
-def _reduced(result: Solution, factor: float, before: Solution) -> Solution:
-    return Solution(
-        variables=result.variables / factor,
-        values=result.values / factor,
-        offsets=(result.offsets[0] / factor, result.offsets[1] / factor),
-        objective=result.objective / factor / factor,
-        gap=result.gap / factor / factor,
-        violation=result.violation / factor,
-        iterations=before.iterations + result.iterations,
-        status=result.status,
-    )
+    objective, gap = float(scales @ parts.objective), float(scales @ parts.gap)
+    report = replace(solution, objective=objective, gap=gap, violation=violation, status=status)
+    return solution, margins, convergence_of([report], definite=problem.gram.definite)
 
 
 def nu_tube_problem(

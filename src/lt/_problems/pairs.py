@@ -6,10 +6,7 @@ class, except that with only two classes it is positive for the second. Coeffici
 layout.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
-from itertools import combinations, pairwise
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,21 +17,6 @@ from .._typing import Floats, Indices
 from ..solvers.dual import DualProblem
 from .duals import hinge_problem
 from .nu_duals import fill, proportional_start, require_feasible
-
-
-class Pair(NamedTuple):
-    """Two classes, with the rows of the first followed by those of the second."""
-
-    first: int
-    second: int
-    rows: Indices
-    signs: Floats
-    split: int  # how many rows the first class has
-
-    def take(self, packed: Floats) -> Floats:
-        """This pair's coefficients, one for each of its rows."""
-        ahead, behind = self.rows[: self.split], self.rows[self.split :]
-        return np.concatenate([packed[self.second - 1, ahead], packed[self.first, behind]])
 
 
 class OneVsOne:
@@ -63,18 +45,6 @@ class OneVsOne:
         self.signs = self.signs.repeat(counts)
         self.splits = np.append(0, counts.cumsum()[1::2])
 
-    @cached_property
-    def _parts(self) -> list[slice]:
-        return [slice(*ends) for ends in pairwise(self.splits.tolist())]
-
-    @cached_property
-    def pairs(self) -> list[Pair]:
-        classes = combinations(range(len(self.members)), 2)
-        return [
-            Pair(i, j, self.rows[part], self.signs[part], split)
-            for (i, j), part, split in zip(classes, self._parts, self.counts[:, 0], strict=True)
-        ]
-
     def sums(self, joint: Floats) -> Floats:
         """Of each pair's part."""
         return np.add.reduceat(joint, self.splits[:-1])
@@ -94,23 +64,6 @@ class OneVsOne:
         first, second, _, _ = tournament(len(self.members))
         return np.column_stack([second - 1, first]).ravel().repeat(self.counts.ravel())
 
-    def hinge_problems(
-        self, gram: Gram, costs: Floats, guess: Floats | None = None
-    ) -> list[DualProblem]:
-        """`costs` and the packed `guess` cover every row of `gram`."""
-        if guess is not None:
-            return [
-                hinge_problem(gram, p.signs, costs[p.rows], rows=p.rows, guess=p.take(guess))
-                for p in self.pairs
-            ]
-        box = hinge_problem(gram, self.signs, costs[self.rows])
-        return [
-            DualProblem(
-                gram=gram, rows=p.rows, linear=p.signs, lower=box.lower[part], upper=box.upper[part]
-            )
-            for p, part in zip(self.pairs, self._parts, strict=True)
-        ]
-
     def margin_errors(self, weights: Floats, class_weights: Floats, nu: float) -> Floats:
         """How much weight each class may have inside the margin, as pairs × 2; checks `nu`.
 
@@ -128,50 +81,35 @@ class OneVsOne:
         errors = nu * totals[:, None] * shares
         return np.minimum(errors + np.maximum(errors - sizes, 0)[:, ::-1], sizes)
 
-    def margin_problems(
+    def margin_problem(
         self, gram: Gram, weights: Floats, errors: Floats, nu: float, guess: Floats | None
-    ) -> list[DualProblem]:
+    ) -> DualProblem:
         """For each pair, of m rows, the dual of ``½‖f‖² − nu·m·r + Σ limit · (r − y·(f + b))₊``.
 
         Limits follow `weights`, scaled so that each class's `errors` come to ``nu·m / 2``.
         """
-        rows, signs, parts, pairs = self.rows, self.signs, self._parts, self.pairs
-        counts = self.counts
-        sizes = counts.sum(axis=1)
-        half = (nu / 2 * sizes).repeat(sizes)
-        unit = errors.ravel().repeat(counts.ravel()) / half
+        rows, signs, counts = self.rows, self.signs, self.counts.ravel()
+        halves = (nu / 2 * np.diff(self.splits)).repeat(2)
+        unit = (errors.ravel() / halves).repeat(counts)
         limits = weights[rows] / unit
         if guess is None:
             earlier = np.zeros_like(weights)
             for own in self.members:
                 earlier[own[1:]] = weights[own[:-1]].cumsum()
-            start = fill(limits, half, earlier[rows] / unit)
+            start = fill(limits, halves.repeat(counts), earlier[rows] / unit)
         else:
-            start = signs * np.concatenate([pair.take(guess) for pair in pairs])
-            for pair, part in zip(pairs, parts, strict=True):
-                middle = part.start + pair.split
-                for side in slice(part.start, middle), slice(middle, part.stop):
-                    start[side] = proportional_start(limits[side], half[middle], start[side])
-        box, start = hinge_problem(gram, signs, limits), signs * start
-        zeros, group = np.zeros(sizes.max()), (signs < 0).astype(np.uint8)
-        return [
-            DualProblem(
-                gram=gram,
-                rows=pair.rows,
-                linear=zeros[: len(pair.rows)],
-                lower=box.lower[part],
-                upper=box.upper[part],
-                sums=2,
-                group=group[part],
-                start=start[part],
-            )
-            for pair, part in zip(pairs, parts, strict=True)
-        ]
+            ends = counts.cumsum()[:-1]
+            sizes = np.split(signs * guess[self._opponents(), rows], ends)
+            sides = zip(np.split(limits, ends), halves, sizes, strict=True)
+            start = np.concatenate([proportional_start(*side) for side in sides])
+        box = hinge_problem(gram, signs, limits, rows=rows, splits=self.splits)
+        group = (signs < 0).astype(np.uint8)
+        return replace(box, linear=np.zeros(len(rows)), sums=2, group=group, start=signs * start)
 
-    def pack(self, coefs: Sequence[Floats]) -> tuple[Indices, Indices, Floats]:
+    def pack(self, coef: Floats) -> tuple[Indices, Indices, Floats]:
         """The rows that any pair uses, class after class; how many each has; their coefficients."""
         packed = np.zeros((len(self.members) - 1, self.n_rows))
-        packed[self._opponents(), self.rows] = np.concatenate(coefs)
+        packed[self._opponents(), self.rows] = coef
         used = np.asarray(packed.any(axis=0))
         groups = [rows[used[rows]] for rows in self.members]
         support = np.concatenate(groups)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +20,7 @@ DEFAULT_TOL = 1e-3
 DEFAULT_MEMORY = 200 * 2**20
 # Up to this many rows, a fit is in float64 throughout and ends with an exact solve.
 EXACT_ROWS = 1000
+_STATUSES = ("converged", "max_iter", "max_time", "stalled", "imprecise", "unbounded", "overflow")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,12 +52,14 @@ def solve_duals(
     *,
     warn: bool = True,
     exact_objective: bool = True,
+    per_margin: bool = False,
 ) -> list[Solution]:
     """Solve independent problems side by side, with one warning for the worst of them.
 
     `max_iter` and the memory budget apply to each. Results do not depend on the threads.
     A solution's objective is the primal one, ``½‖f‖² + Σ costs · loss``.
     Without `exact_objective`, it and `norm` are good to about four digits only.
+    With `per_margin`, `tol` is in units of half the distance between two offsets.
     """
     grams = {id(problem.gram): problem.gram for problem in problems if _sums_to_zero(problem)}
     recentrings = {key: Recentring.of(gram) for key, gram in grams.items()}
@@ -65,8 +67,8 @@ def solve_duals(
     problems = [replace(p, gram=m.gram) if m else p for p, m in zip(problems, moves, strict=True)]
     tol = control.tol or DEFAULT_TOL
     with control.reporter() as report:
-        results = core.solve_dual(
-            [part for problem in problems for part in _parts(problem)],
+        answers, table = core.solve_dual(
+            problems,
             0.9 * tol if any(moves) else tol,  # leaves room for the rounding of moving back
             -1 if control.max_iter is None else control.max_iter,
             control.seconds_left(),
@@ -74,17 +76,14 @@ def solve_duals(
             control.shrinking,
             all(problem.gram.shape[0] <= EXACT_ROWS for problem in problems),
             exact_objective,
+            per_margin,
             control.threads,
             report if control.progress else None,
         )
+        tables = np.split(table, [end for _, _, end in answers[:-1]], axis=1)
         solutions = [
-            Solution(variables, values, offsets, dual + gap, gap, violation, steps, status)
-            for variables, values, offsets, dual, gap, violation, steps, status in results
-        ]
-        ahead = iter(solutions)
-        solutions = [
-            next(ahead) if p.splits is None else _joined([next(ahead) for _ in p.splits[1:]])
-            for p in problems
+            _solution(variables, values, own, whole=problem.splits is None)
+            for problem, (variables, values, _), own in zip(problems, answers, tables, strict=True)
         ]
         for problem, solution, recentring in zip(problems, solutions, moves, strict=True):
             if recentring:
@@ -93,7 +92,7 @@ def solve_duals(
                 solution.move_back(recentring, tol, problem.rows, problem.splits, room)
         last = worst(solutions)
         report(sum(solution.iterations for solution in solutions), last.violation)
-    statuses = {result[-1] for result in results}
+    statuses = {solution.status for solution in solutions}
     if "overflow" in statuses:
         raise ValueError(OVERFLOW)
     if "unbounded" in statuses:
@@ -122,28 +121,15 @@ def _budget(problems: Sequence[DualProblem], control: Control) -> float:
     return min(wanted, available_memory() / (3 if alone else 3 * control.threads) + 1)
 
 
-def _parts(problem: DualProblem) -> list[DualProblem]:
-    if problem.splits is None:
-        return [problem]
-    arrays = {k: v for k, v in vars(replace(problem, splits=None)).items() if hasattr(v, "size")}
-    return [
-        replace(problem, splits=None, **{name: array[a:b] for name, array in arrays.items()})
-        for a, b in pairwise(problem.splits)
-    ]
-
-
-def _joined(solutions: Sequence[Solution]) -> Solution:
-    parts = Parts(*(np.array([getattr(s, name) for s in solutions]) for name in Parts._fields))
+def _solution(variables: Floats, values: Floats, table: Floats, *, whole: bool) -> Solution:
+    objective, gap, steps = table[[2, 3, 5]].sum(axis=1).tolist()
+    violation, status = table[4].max().item(), _STATUSES[int(table[6].max())]
+    if whole:
+        offsets = table[:2, 0].tolist()
+        return Solution(variables, values, offsets, objective, gap, violation, int(steps), status)
+    parts = Parts(table[2], table[3], table[4], table[5].astype(np.int64))
     return Solution(
-        np.concatenate([solution.variables for solution in solutions]),
-        np.concatenate([solution.values for solution in solutions]),
-        np.transpose([solution.offsets for solution in solutions]),
-        parts.objective.sum(),
-        parts.gap.sum(),
-        parts.violation.max(),
-        int(parts.iterations.sum()),
-        worst(solutions).status,
-        parts,
+        variables, values, table[:2], objective, gap, violation, int(steps), status, parts
     )
 
 

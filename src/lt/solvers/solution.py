@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._gram.centring import Recentring
 from .._typing import Floats, Indices
@@ -20,7 +19,6 @@ class Parts(NamedTuple):
     gap: Floats
     violation: Floats
     iterations: Indices
-    status: NDArray[np.str_]
 
 
 @dataclass
@@ -74,6 +72,8 @@ class Solution:
         self.values += constants.repeat(np.diff(splits)).reshape(shape).T[: len(self.values)]
         self.offsets = np.subtract(self.offsets, constants)
         self.violation += doubts.max() / unit
+        if self.parts:
+            self.parts.violation[:] += doubts
         if self.converged and self.violation > tol:
             self.status = "imprecise"
 

@@ -1,5 +1,6 @@
 // Hands dual problems to the solver, once their shapes and bounds are checked.
 #include <cmath>
+#include <list>
 
 #include "../dual/problem.hpp"
 #include "common.hpp"
@@ -7,94 +8,119 @@
 namespace lt {
 namespace {
 
-template <class T>
-std::vector<T> field(const py::handle& source, const char* name) {
-    const py::object value = source.attr(name);
-    if (value.is_none()) return {};
-    const auto array = value.cast<Array<T>>();
-    return {array.data(), array.data() + array.size()};
-}
+// Reads the fields of a Python object, and keeps alive whatever it gives a view of.
+class Reader {
+public:
+    template <class T>
+    Span<T> field(const py::handle& source, const char* name) {
+        const py::object value = source.attr(name);
+        if (value.is_none()) return {};
+        const auto array = value.cast<Array<T>>();
+        held_.append(array);
+        return {array.data(), array.size()};
+    }
 
-Problem read_problem(const py::handle& source) {
-    Problem problem;
-    problem.gram = source.attr("gram").attr("native").cast<GramPtr>();
-    require(problem.gram && problem.gram->rows == problem.gram->columns,
-            "the Gram matrix must be square");
-    problem.rows = checked_indices(source.attr("rows").cast<std::optional<Array<Index>>>(),
-                                   problem.gram->rows);
-    problem.linear = field<double>(source, "linear");
-    problem.lower = field<double>(source, "lower");
-    problem.upper = field<double>(source, "upper");
-    problem.start = field<double>(source, "start");
-    problem.shift = field<double>(source, "shift");
-    problem.group = field<uint8_t>(source, "group");
-    problem.groups = source.attr("sums").cast<int>();
+    Problem problem(const py::handle& source) {
+        Problem problem;
+        problem.gram = source.attr("gram").attr("native").cast<const Gram*>();
+        require(problem.gram && problem.gram->rows == problem.gram->columns,
+                "the Gram matrix must be square");
+        problem.rows = rows_.emplace_back(checked_indices(
+            source.attr("rows").cast<std::optional<Array<Index>>>(), problem.gram->rows));
+        problem.linear = field<double>(source, "linear");
+        problem.lower = field<double>(source, "lower");
+        problem.upper = field<double>(source, "upper");
+        problem.start = field<double>(source, "start");
+        problem.shift = field<double>(source, "shift");
+        problem.group = field<uint8_t>(source, "group");
+        problem.groups = source.attr("sums").cast<int>();
+        return problem;
+    }
 
+private:
+    py::list held_;
+    std::list<std::vector<Index>> rows_;
+};
+
+void check(const Problem& problem) {
     const Index size = problem.size();
-    if (problem.start.empty()) problem.start.resize(size);
-    if (problem.group.empty()) problem.group.resize(size);
+    const auto optional = [&](auto span) { return span.size == 0 || span.size == size; };
     require(size > 0 && (size == problem.row_count() || size == 2 * problem.row_count()),
             "a dual problem needs one or two variables a row");
-    require(length(problem.lower) == size && length(problem.upper) == size &&
-                length(problem.start) == size && length(problem.group) == size &&
-                (problem.shift.empty() || length(problem.shift) == size),
+    require(problem.lower.size == size && problem.upper.size == size && optional(problem.start) &&
+                optional(problem.group) && optional(problem.shift),
             "the arrays of a dual problem must have the same length");
     require(0 <= problem.groups && problem.groups <= 2, "a dual problem holds at most two sums");
     for (Index v = 0; v < size; ++v) {
-        require(problem.group[v] < std::max(problem.groups, 1),
+        const double start = problem.start.size ? problem.start[v] : 0;
+        require(problem.group_of(v) < std::max(problem.groups, 1),
                 "a variable's group is out of range");
-        require(std::isfinite(problem.linear[v]) && std::isfinite(problem.start[v]) &&
+        require(std::isfinite(problem.linear[v]) && std::isfinite(start) &&
                     std::isfinite(problem.shift_of(v)) && problem.shift_of(v) >= 0,
                 "the terms of a dual problem must be finite");
-        require(problem.lower[v] <= problem.start[v] && problem.start[v] <= problem.upper[v],
+        require(problem.lower[v] <= start && start <= problem.upper[v],
                 "the starting point must lie within the bounds");
     }
-    return problem;
 }
 
-py::list solve(const py::sequence& sources, double tol, Index max_steps, double seconds,
-               double budget_bytes, bool shrinking, bool exact, bool exact_objective, int threads,
-               const py::object& report) {
+void add_parts(const Problem& whole, Span<Index> splits, std::vector<Problem>& parts) {
+    if (splits.size == 0) return parts.push_back(whole);
+    require(whole.size() == whole.row_count() && splits[0] == 0 &&
+                splits[splits.size - 1] == whole.size() &&
+                std::is_sorted(splits.begin(), splits.end(), std::less_equal<>()),
+            "splits must rise from 0 to the number of rows, each of which has one variable");
+    if (parts.empty()) parts.reserve(splits.size);
+    for (Index k = 1; k < splits.size; ++k)
+        parts.push_back(whole.part(splits[k - 1], splits[k] - splits[k - 1]));
+}
+
+py::tuple solve(const py::sequence& sources, double tol, Index max_steps, double seconds,
+                double budget_bytes, bool shrinking, bool exact, bool exact_objective,
+                bool per_margin, int threads, const py::object& report) {
     require(tol > 0 && budget_bytes > 0 && !std::isnan(seconds),
             "tol and the memory budget must be positive");
     Options options{tol,       max_steps, Clock::time_point::max(), budget_bytes,
-                    shrinking, exact,     exact_objective};
+                    shrinking, exact,     exact_objective,          per_margin};
     if (seconds < 1e9) {
         options.deadline = Clock::now() + std::chrono::duration_cast<Clock::duration>(
                                               std::chrono::duration<double>(seconds));
     }
+    Reader reader;
     std::vector<Problem> problems;
+    py::list answers;
     for (const py::handle source : sources) {
-        problems.push_back(read_problem(source));
-        threads = threads_for(*problems.back().gram, threads);
+        Problem problem = reader.problem(source);
+        check(problem);
+        Array<double> coef(problem.size()), values(problem.row_count());
+        problem.coef = coef.mutable_data();
+        problem.values = values.mutable_data();
+        add_parts(problem, reader.field<Index>(source, "splits"), problems);
+        answers.append(py::make_tuple(coef, values, length(problems)));
     }
 
-    // A Gram matrix holds Python objects, so it must not be freed without the GIL.
-    std::vector<GramPtr> held;
-    for (const Problem& problem : problems) held.push_back(problem.gram);
-
     Progress progress;
-    const auto solutions = without_gil(
-        threads,
-        [&](Context& context) {
-            return solve_dual(context, std::move(problems), options, progress);
-        },
+    const auto outcomes = without_gil(
+        threads, [&](Context& context) { return solve_dual(context, problems, options, progress); },
         [&] {
             if (!report.is_none())
                 call_python(report,
                             py::make_tuple(progress.steps.load(), progress.violation.load()));
         });
 
-    constexpr const char* statuses[] = {"converged", "max_iter",  "max_time", "stalled",
-                                        "imprecise", "unbounded", "overflow"};
-    py::list results;
-    for (const Solution& s : solutions) {
-        results.append(py::make_tuple(to_array<double>(s.coef), to_array<double>(s.values),
-                                      py::make_tuple(s.offsets[0], s.offsets[1]), s.objective,
-                                      s.gap, s.violation, s.steps,
-                                      statuses[static_cast<int>(s.status)]));
+    const Index count = length(outcomes);
+    Array<double> table({Index{7}, count});
+    for (Index k = 0; k < count; ++k) {
+        const Outcome& o = outcomes[k];
+        const double column[] = {o.offsets[0],
+                                 o.offsets[1],
+                                 o.objective + o.gap,
+                                 o.gap,
+                                 o.violation,
+                                 static_cast<double>(o.steps),
+                                 static_cast<double>(o.status)};
+        for (Index row = 0; row < 7; ++row) table.mutable_at(row, k) = column[row];
     }
-    return results;
+    return py::make_tuple(answers, table);
 }
 
 }  // namespace

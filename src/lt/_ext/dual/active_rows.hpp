@@ -103,7 +103,8 @@ private:
     template <class Precision>
     void add(const Moves& moves, const std::vector<Index>& targets,
              const Columns<Precision>& columns, bool use_cache) {
-        constexpr int signs = std::is_same_v<Precision, float> ? 2 : 1;
+        const int signs =
+            std::is_same_v<Precision, float> && !gram_.traits.exact_products() ? 2 : 1;
         const Index count = length(targets);
         sums_.assign(2 * count, 0.0);
         for (int sign = 0; sign < signs; ++sign) {

@@ -6,10 +6,10 @@ namespace {
 // The problem's rows, without their zeros if those are most of them.
 class CompactRows {
 public:
-    CompactRows(const RowMatrix& x, const std::vector<Index>& rows) : matrix(x), index(rows) {
+    CompactRows(const RowMatrix& x, Span<Index> rows) : matrix(x), index(rows.begin(), rows.end()) {
         if (x.sparse()) return;
         // Room for a quarter of the entries; what is not written is never mapped.
-        const Index room = (length(rows) + 64) * x.depth / 4 + x.depth;
+        const Index room = (rows.size + 64) * x.depth / 4 + x.depth;
         double* values = values_.reserve(room);
         Index* features = features_.reserve(room);
         starts_.push_back(0);
@@ -24,8 +24,8 @@ public:
             if (4 * count > (length(starts_) + 64) * x.depth) return;
             starts_.push_back(count);
         }
-        matrix = {length(rows), x.depth, values_.data(), starts_.data(), features_.data()};
-        index = index_range(0, length(rows));
+        matrix = {rows.size, x.depth, values_.data(), starts_.data(), features_.data()};
+        index = index_range(0, rows.size);
     }
 
     RowMatrix matrix;

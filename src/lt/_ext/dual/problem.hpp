@@ -10,21 +10,33 @@
 
 namespace lt {
 
+// A view of the caller's arrays.
 struct Problem {
-    GramPtr gram;
-    std::vector<Index> rows;  // n rows of the Gram matrix
-    std::vector<double> linear, lower, upper;
-    std::vector<double> start;  // feasible
-    std::vector<double> shift;  // or empty
-    std::vector<uint8_t> group;
-    int groups = 0;  // 0, 1 or 2; with none there is no constraint on any sum
+    const Gram* gram = nullptr;
+    Span<Index> rows;  // n rows of the Gram matrix
+    Span<double> linear, lower, upper;
+    Span<double> start;      // feasible; empty for zeros
+    Span<double> shift;      // or empty
+    Span<uint8_t> group;     // empty if all are in the first
+    int groups = 0;          // 0, 1 or 2; with none there is no constraint on any sum
+    double* coef = nullptr;  // for the answer, by variable
+    double* values =
+        nullptr;  // for Kc by row; to float32 accuracy where a row is firmly at a bound
 
-    Index row_count() const { return length(rows); }
-    Index size() const { return length(linear); }
+    Index row_count() const { return rows.size; }
+    Index size() const { return linear.size; }
     Index row_of(Index variable) const {
         return variable < row_count() ? variable : variable - row_count();
     }
-    double shift_of(Index variable) const { return shift.empty() ? 0 : shift[variable]; }
+    double shift_of(Index variable) const { return shift.size ? shift[variable] : 0; }
+    int group_of(Index variable) const { return group.size ? group[variable] : 0; }
+
+    // The problem of some rows alone, if each has one variable.
+    Problem part(Index first, Index count) const {
+        const auto cut = [&](auto span) { return span.size ? span.part(first, count) : span; };
+        return {gram,       cut(rows),  cut(linear), cut(lower),   cut(upper),    cut(start),
+                cut(shift), cut(group), groups,      coef + first, values + first};
+    }
 };
 
 struct Options {
@@ -35,13 +47,13 @@ struct Options {
     bool shrinking = true;
     bool exact = false;           // work in float64, go far past `tol`, and end with a Newton step
     bool exact_objective = true;  // else it rests on float32 values, which saves a pass
+    bool per_margin = false;      // `tol` is in units of half the distance between two offsets
 };
 
+// From the best to the worst.
 enum class Status { converged, max_iter, max_time, stalled, imprecise, unbounded, overflow };
 
-struct Solution {
-    std::vector<double> coef;    // by variable
-    std::vector<double> values;  // Kc by row; to float32 accuracy where a row is firmly at a bound
+struct Outcome {
     double offsets[2] = {0, 0};
     double objective = 0;  // of the dual, negated: a lower bound on the primal minimum
     double gap = 0;
@@ -57,6 +69,6 @@ struct Progress {
 };
 
 // Solves independent problems side by side.
-std::vector<Solution> solve_dual(Context&, std::vector<Problem>, const Options&, Progress&);
+std::vector<Outcome> solve_dual(Context&, const std::vector<Problem>&, const Options&, Progress&);
 
 }  // namespace lt

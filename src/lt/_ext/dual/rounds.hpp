@@ -14,7 +14,7 @@ namespace lt {
 
 // Handed from one problem to the next.
 struct Workspace {
-    Scratch block, cache;
+    Scratch matrix, block, cache;
 };
 
 template <class T>
@@ -24,7 +24,8 @@ public:
         : state_(state),
           options_(state.options),
           context_(context),
-          active_(state, context, workspace.cache, options_.budget_bytes * tuned::cache_thirds / 3),
+          active_(state, context, workspace.cache,
+                  options_.budget_bytes * (1 - tuned::block_share)),
           selection_(state, largest_working_set()),
           working_set_(state, context, workspace.block) {
         Moves start;
@@ -56,7 +57,7 @@ public:
                 if (!check_rounding()) return std::nullopt;
             } else if (noise > options_.tol) {
                 const bool hard_margin =
-                    state_.largest_bound == infinite && state_.problem.shift.empty();
+                    state_.largest_bound == infinite && state_.problem.shift.size == 0;
                 return stop.value_or(hard_margin ? Status::unbounded : Status::imprecise);
             } else {
                 return violation <= options_.tol ? Status::converged : stop;
@@ -133,7 +134,7 @@ private:
 
     void spread(const Moves& moves) {
         // Once rows have float64 values, small float64 updates save computing those again.
-        refreshed_&& few_active() ? active_.update_precisely(moves) : active_.update(moves);
+        (refreshed_ && few_active()) ? active_.update_precisely(moves) : active_.update(moves);
         for (double change : moves.changes) travel_ += change * change;
         idle_rounds_ = moves.rows.empty() ? idle_rounds_ + 1 : 0;
         verified_ = false;
@@ -162,8 +163,8 @@ private:
 
     // Whether it is about to matter, so that going on would solve the wrong problem.
     bool rounding_shows(double violation) const {
-        return single && !refreshed_ && few_active() &&
-               single_error() > tuned::single_error_matters * options_.tol &&
+        return single && !refreshed_ && !state_.problem.gram->traits.exact_products() &&
+               few_active() && single_error() > tuned::single_error_matters * options_.tol &&
                violation < tuned::near_single_error * single_error();
     }
 
@@ -186,7 +187,7 @@ private:
     // Returns whether this precision is good enough to carry on in.
     bool check_rounding() {
         verified_ = true;
-        if constexpr (single) {
+        if (single && !state_.problem.gram->traits.exact_products()) {
             refreshed_ = true;
             return verify(state_, context_) <
                        tuned::hopeless_error * std::max(state_.largest_linear, 1.0) &&

@@ -21,6 +21,8 @@ struct Extremes {
     double falling[2] = {infinite, infinite};
     double offsets[2] = {0, 0};
     double violation = 0;
+
+    double margin() const { return (offsets[1] - offsets[0]) / 2; }
 };
 
 struct State {
@@ -36,7 +38,8 @@ struct State {
           values(problem.row_count()),
           mass(problem.row_count()),
           diagonal(problem.row_count()) {
-        for (Index v = 0; v < problem.size(); ++v) set(v, problem.start[v]);
+        for (Index v = 0; v < problem.size(); ++v)
+            set(v, problem.start.size ? problem.start[v] : 0);
         for (Index r = 0; r < problem.row_count(); ++r) {
             diagonal[r] = problem.gram->diagonal(problem.rows[r]);
             const double size = std::abs(diagonal[r]);
@@ -53,7 +56,7 @@ struct State {
         pull[v] = problem.linear[v] - problem.shift_of(v) * value;
         flags[v] = (value < problem.upper[v] ? can_rise : 0) |
                    (value > problem.lower[v] ? can_fall : 0) |
-                   (problem.group[v] ? in_second_group : 0);
+                   (problem.group_of(v) ? in_second_group : 0);
     }
 
     bool is_free(Index v) const { return (flags[v] & free) == free; }
@@ -128,11 +131,16 @@ struct State {
 
     // The size of float64 rounding in a gradient: no smaller violation can be trusted.
     double noise() const {
-        double squares = 0;
+        double squares = 0, total = 0, terms = 0;
         for (Index r = 0; r < problem.row_count(); ++r) {
-            squares += row_coef(r) * std::abs(diagonal[r]) * row_coef(r);
+            const double square = row_coef(r) * std::abs(diagonal[r]) * row_coef(r);
+            squares += square;
+            if (!problem.gram->traits.low_rank) continue;
+            total += std::sqrt(square);
+            terms += square > 0;
         }
-        return noise_from(squares);
+        // A weight vector is summed row by row, and may grow large before its terms cancel.
+        return noise_from(std::max(squares, total * total * terms / 4096));
     }
     double noise_from(double weighted_squares) const {
         return 0x1p-51 *
@@ -141,7 +149,8 @@ struct State {
 
     void count_steps(Index taken) {
         steps += taken;
-        progress.steps += taken;
+        // Threads that solve many small problems would fight over the counter.
+        if (problem.size() > 256) progress.steps += taken;
     }
     Index default_step_limit() const {
         return std::clamp<Index>(20'000 * problem.size(), 1'000'000, 10'000'000) +
@@ -150,10 +159,12 @@ struct State {
     Index step_limit() const {
         return options.max_steps >= 0 ? options.max_steps : default_step_limit();
     }
-    bool out_of_time() const { return Clock::now() >= options.deadline; }
+    bool out_of_time() const {
+        return options.deadline != Clock::time_point::max() && Clock::now() >= options.deadline;
+    }
 
     const Problem& problem;
-    const Options& options;
+    Options options;
     Progress& progress;
 
     std::vector<double> coef;

@@ -5,9 +5,13 @@
 
 namespace lt::tuned {
 
+// Storing a whole kernel matrix.
+constexpr Index small_problem = 96;  // rows; packing them again and again costs more than storing
+constexpr double costly_entry = 4;   // cycles; a cheaper value is computed as fast as it is read
+constexpr double kernel_rows_per_pass = 150;  // coordinate descent on w takes about as many passes
+
 // Working sets.
-constexpr double cache_thirds = 2;    // of the budget; rows are reused across rounds
-constexpr double block_share = 0.5;   // of the budget, at most; few blocks grow so large
+constexpr double block_share = 0.4;   // of the budget; the cache of rows has the rest
 constexpr double least_set = 64;      // a smaller one gains too little in a round
 constexpr double largest_set = 8192;  // a block costs the square of this to fill
 constexpr double linear_set = 128, linear_set_per_feature = 4;  // more is mostly null space
@@ -27,6 +31,10 @@ constexpr double exact_aim = 1e-6;    // of tol, so that the answer does not dep
 constexpr double least_goal = 1e-12;  // float64 resolves little below it
 constexpr Index polish_steps = 20'000, polish_steps_per_variable = 100;  // tol is already met
 constexpr int polish_rounds = 40;  // likewise, where rounds take few steps
+
+// Solves in units of the margin.
+constexpr Index margin_steps = 1'000'000, margin_steps_per_row = 100;  // spent looking for one
+constexpr double margin_noise = 20;  // times the rounding of a gradient; no margin shows below it
 
 // Sleep.
 constexpr Index least_to_sleep = 128;  // active rows; fewer cost little to update

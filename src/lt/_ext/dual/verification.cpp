@@ -111,7 +111,7 @@ static void correct_quadratic_term(State& state, Context& context) {
 
 // The gap is a sum over variables of max over the box of q, less q at the coefficient, where
 // q(c) = residual · c − ½ shift · c². Every term is at least zero, so nothing cancels.
-Solution summarise(State& state, Context& context, Status status) {
+Outcome summarise(State& state, Context& context, Status status) {
     const Problem& problem = state.problem;
     const Extremes extremes = state.extremes(index_range(0, problem.row_count()));
     // With no bound and no shift, any violation makes the primal infeasible. The gap is then that
@@ -120,10 +120,10 @@ Solution summarise(State& state, Context& context, Status status) {
     for (double c : state.coef) largest = std::max(largest, std::abs(c));
     const double box = largest > 0 ? largest : infinite;
 
-    Solution solution;
+    Outcome outcome;
     for (Index v = 0; v < problem.size(); ++v) {
         const double c = state.coef[v], shift = problem.shift_of(v);
-        const double gradient = state.gradient(v) - extremes.offsets[problem.group[v]];
+        const double gradient = state.gradient(v) - extremes.offsets[problem.group_of(v)];
         if (gradient == 0) continue;
         double best = gradient > 0 ? problem.upper[v] : problem.lower[v];
         if (shift > 0) {
@@ -131,18 +131,18 @@ Solution summarise(State& state, Context& context, Status status) {
         } else if (std::isinf(best)) {
             best = std::copysign(box, best);
         }
-        solution.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
+        outcome.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
     }
-    std::copy_n(extremes.offsets, 2, solution.offsets);
+    std::copy_n(extremes.offsets, 2, outcome.offsets);
     if (state.options.exact_objective && status != Status::overflow)
         correct_quadratic_term(state, context);
-    solution.objective = dual_objective(state);
-    solution.violation = extremes.violation;
-    solution.steps = state.steps;
-    solution.status = status;
-    solution.coef = std::move(state.coef);
-    solution.values = std::move(state.values);
-    return solution;
+    outcome.objective = dual_objective(state);
+    outcome.violation = extremes.violation;
+    outcome.steps = state.steps;
+    outcome.status = status;
+    std::copy(state.coef.begin(), state.coef.end(), problem.coef);
+    std::copy(state.values.begin(), state.values.end(), problem.values);
+    return outcome;
 }
 
 }  // namespace lt

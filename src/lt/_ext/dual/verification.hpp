@@ -13,6 +13,6 @@ void recompute(State&, Context&, const std::vector<Index>& rows);
 double verify(State&, Context&);
 
 // The objective, the duality gap and the offsets of the iterate. All rows must be awake.
-Solution summarise(State&, Context&, Status);
+Outcome summarise(State&, Context&, Status);
 
 }  // namespace lt

@@ -50,12 +50,12 @@ private:
         for (Index i = 0; i < subset_.size; ++i) {
             const Index v = variables_[i];
             subset_.gradient[i] =
-                static_cast<T>(state_.gradient(v) - extremes.offsets[problem_.group[v]]);
+                static_cast<T>(state_.gradient(v) - extremes.offsets[problem_.group_of(v)]);
             subset_.diagonal[i] =
                 static_cast<T>(state_.diagonal[problem_.row_of(v)] + problem_.shift_of(v));
             subset_.lower[i] = problem_.lower[v];
             subset_.upper[i] = problem_.upper[v];
-            subset_.group[i] = problem_.group[v];
+            subset_.group[i] = problem_.group_of(v);
             subset_.set(i, state_.coef[v]);
             const T size = std::abs(subset_.diagonal[i]);
             if (size > (single ? 1e-25 : 1e-280)) least = std::min(least, size);

@@ -130,7 +130,7 @@ private:
 };
 
 Context::Context(int threads, std::function<void()> poll)
-    : threads_(std::max(threads, 1)), poll_(std::move(poll)) {
+    : most_threads_(std::max(threads, 1)), poll_(std::move(poll)) {
     ++Pool::instance().live_calls;
 }
 

@@ -38,6 +38,8 @@ public:
     }
 
     int threads() const { return threads_; }
+    // Between loops only. Without threads, everything runs on the calling one.
+    void allow_threads(bool allowed) { threads_ = allowed ? most_threads_ : 1; }
 
 private:
     friend class Pool;
@@ -46,7 +48,8 @@ private:
     void poll_if_due() noexcept;
     void record_failure() noexcept;
 
-    const int threads_;
+    const int most_threads_;
+    int threads_ = most_threads_;
     const std::function<void()> poll_;
     const std::thread::id caller_ = std::this_thread::get_id();
     Clock::time_point last_poll_ = Clock::now();

@@ -11,10 +11,9 @@ class StoredColumns;
 struct StoredGram : GramOf<StoredGram, StoredColumns> {
     StoredGram(const double* values_, Index rows_, Index columns_, Index row_step_,
                Index column_step_)
-        : GramOf(rows_, columns_),
-          values(values_),
-          row_step(row_step_),
-          column_step(column_step_) {}
+        : GramOf(rows_, columns_), values(values_), row_step(row_step_), column_step(column_step_) {
+        traits.stored = true;
+    }
     double diagonal(Index row) const override { return values[row * (row_step + column_step)]; }
 
     const double* const values;
@@ -26,22 +25,50 @@ class StoredColumns : public Columns<T> {
 public:
     StoredColumns(const StoredGram& gram, Context&, Span<Index> which)
         : Columns<T>(which.size), gram_(gram), offsets_(which.begin(), which.end()) {
+        const auto apart = [](Index a, Index b) { return b != a + 1; };
         for (Index& offset : offsets_) offset *= gram.column_step;
+        adjacent_ = std::adjacent_find(offsets_.begin(), offsets_.end(), apart) == offsets_.end();
     }
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
-        context.parallel_ranges(rows.size, 2.0 * this->size, [&](Index first, Index last) {
-            for (Index i = first; i < last; ++i) {
-                const double* row = gram_.values + rows[i] * gram_.row_step;
-                for (Index c = 0; c < this->size; ++c)
-                    out[i * stride + c] = static_cast<T>(row[offsets_[c]]);
+        context.parallel_ranges(rows.size, 4.0 * this->size, [&](Index first, Index last) {
+            for (Index i = first; i < last; ++i) gather(rows[i], 0, this->size, out + i * stride);
+        });
+    }
+
+    void apply(Context& context, Span<Index> rows,
+               const typename Columns<T>::Products& products) const override {
+        // Pieces run along whichever way the matrix lies in memory.
+        const Index width = gram_.row_step < gram_.column_step ? 16 : widest;
+        context.parallel_for(ceil_div(this->size, width), [&](Index piece) {
+            const Index first = piece * width, count = std::min(width, this->size - first);
+            double gathered[widest];
+            for (Index i = 0; i < rows.size; ++i) {
+                if (i % 1024 == 1023) context.checkpoint();
+                const double* values = adjacent_ ? row(rows[i]) + offsets_[first] : gathered;
+                if (!adjacent_) gather(rows[i], first, count, gathered);
+                for (Index t = 0; t < products.targets; ++t) {
+                    add_scaled(products.weights[t * products.weight_stride + i], values,
+                               products.out + t * products.out_stride + first, count);
+                }
             }
         });
     }
 
 private:
+    static constexpr Index widest = 1024;
+
+    const double* row(Index which) const { return gram_.values + which * gram_.row_step; }
+
+    template <class Out>
+    void gather(Index which, Index first, Index count, Out* out) const {
+        const double* values = row(which);
+        for (Index c = 0; c < count; ++c) out[c] = static_cast<Out>(values[offsets_[first + c]]);
+    }
+
     const StoredGram& gram_;
     std::vector<Index> offsets_;
+    bool adjacent_;
 };
 
 template <class T>

@@ -85,6 +85,10 @@ public:
         bool single_pays = false;  // whether float32 is faster than float64
         bool low_rank = false;     // whether `apply` costs rows + columns, not their product
         bool thread_safe = true;
+        bool stored = false;  // whether values are only read
+
+        // Whether `apply` is float64 throughout, even on columns that are packed in float32.
+        bool exact_products() const { return low_rank || stored; }
     };
 
     const Index rows, columns;

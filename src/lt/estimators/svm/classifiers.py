@@ -123,7 +123,7 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
             if not free:
                 calibration.warn_if_biased(pairs, values, labels.sample_weights, sigmoids)
             self._slopes, self._biases = sigmoids
-        self._keep_fit(X, *pairs.pack([machines.coef]), machines.intercepts, machines.convergence)
+        self._keep_fit(X, *pairs.pack(machines.coef), machines.intercepts, machines.convergence)
         self.n_iter_ = machines.iterations
         return self
 
@@ -309,14 +309,14 @@ class NuSVC(_Classifier):
         errors = pairs.margin_errors(weights, labels.class_weights, nu)
         gram = self._training_gram(X)
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
-        problems = pairs.margin_problems(gram, weights, errors, nu, guess)
-        solutions, margins, convergence = solve_margins(problems, control)
-        scales = pairs.spread(1 / np.array(margins))
-        has_margin = pairs.spread(np.equal(margins, [half_width(each) for each in solutions]))
+        problem = pairs.margin_problem(gram, weights, errors, nu, guess)
+        solution, margins, convergence = solve_margins(problem, control)
+        assert solution.parts
+        scales, has_margin = pairs.spread(1 / margins), margins == half_width(solution)
         return gram, _Machines(
-            np.concatenate([solution.coef for solution in solutions]) * scales,
-            lambda: np.concatenate([p.upper - p.lower for p in problems]) * scales * has_margin,
-            np.array([middle(solution) for solution in solutions]) / margins,
-            np.array([solution.iterations for solution in solutions]),
+            solution.coef * scales,
+            lambda: (problem.upper - problem.lower) * scales * pairs.spread(has_margin),
+            middle(solution) / margins,
+            solution.parts.iterations,
             convergence,
         )
