@@ -23,16 +23,8 @@ __all__ = ["LearningCurve", "learning_curve"]
 class LearningCurve(Public):
     """True excess risks at growing sample sizes. It prints as a table, with both exponents.
 
-    Attributes
-    ----------
-    sizes : ndarray of shape (n_sizes,)
-        The numbers of rows, ascending.
-    lams : ndarray of shape (n_sizes,)
-        The λ used at each.
-    excess_risks : ndarray of shape (n_sizes, repeats)
-        One for each independent sample.
-    rate : lt.bounds.Rate or None
-        What is proved for the schedule that was used, if anything.
+    For each of the ascending `sizes`, `lams` holds the λ used, and `excess_risks` a row with an
+    entry for each independent sample. `rate` is what is proved for that schedule, if anything.
     """
 
     sizes: Indices
@@ -74,14 +66,10 @@ class LearningCurve(Public):
 
     def __str__(self) -> str:
         rows = zip(self.sizes, self.lams, self.mean, self.standard_error, strict=True)
-        table = [
-            f"{m:>9,} {lam:>10.3g} {mean:>12.3g} ± {error:.2g}" for m, lam, mean, error in rows
-        ]
-        measured = (
-            f"Measured exponent {self.exponent:.2f} ± {self.exponent_error:.1g}"
-            if self.mean.all()
-            else "No measured exponent, since the excess risk reached 0"
-        )
+        table = [f"{m:>9,} {lam:>10.3g} {risk:>12.3g} ± {se:.2g}" for m, lam, risk, se in rows]
+        measured = "No measured exponent, since the excess risk reached 0"
+        if self.mean.all():
+            measured = f"Measured exponent {self.exponent:.2f} ± {self.exponent_error:.1g}"
         predicted = "none" if self.rate is None else f"{self.rate.exponent:.2f}"
         head = f"{'m':>9} {'λ':>10} {'excess risk':>12}"
         return "\n".join([head, *table, f"{measured}; predicted {predicted}."])
@@ -102,10 +90,10 @@ def learning_curve(
     """Fit fresh samples of growing size, and measure how fast the true excess risk falls.
 
     Fits use the distribution's own kernel and loss, and no offset, as the theorems assume.
+    `n_jobs` and `progress` are as in `lt.fit`.
 
     Parameters
     ----------
-    distribution : lt.datasets.Distribution
     sizes : iterable of int
         At least two different numbers of rows.
     repeats : int, default 10
@@ -119,14 +107,6 @@ def learning_curve(
     n_points : int, default 65536
         The size of the rule that integrates the risk.
     random_state : int or numpy.random.Generator, optional
-    n_jobs : int, optional
-        Threads; by default every core that the process may use.
-    progress : bool, default False
-        Whether to show a progress bar.
-
-    Returns
-    -------
-    LearningCurve
     """
     instance("distribution", distribution, Distribution)
     ms = sorted({integer("each of sizes", m, 2) for m in sizes}) if np.iterable(sizes) else []
@@ -143,6 +123,7 @@ def learning_curve(
         raise ValueError(f"schedule must be a function from m to λ, got {schedule!r}.")
     lams = np.array([lam_scale * positive(f"schedule({m})", schedule(m)) for m in ms])
 
+    loss, kernel = distribution.loss, distribution.kernel
     rng = as_generator(random_state)
     risks = np.empty((len(ms), repeats))
     trials = itertools.product(range(len(ms)), range(repeats))
@@ -151,15 +132,7 @@ def learning_curve(
         if isinstance(distribution, ClassificationDistribution) and np.ptp(y) == 0:
             # Drawing again would bias the curve.
             raise ValueError(f"sizes starts too low: a sample of {ms[i]} rows had only one class.")
-        model = fit(
-            X,
-            y,
-            loss=distribution.loss,
-            kernel=distribution.kernel,
-            lam=lams[i],
-            offset=False,
-            n_jobs=n_jobs,
-        )
+        model = fit(X, y, loss=loss, kernel=kernel, lam=lams[i], offset=False, n_jobs=n_jobs)
         predictor = functools.partial(model.decision_function, n_jobs=n_jobs)
         risks[i, repeat] = distribution.excess_risk(predictor, n_points=n_points)
     return LearningCurve(np.array(ms), lams, risks, rate)

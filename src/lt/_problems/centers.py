@@ -1,5 +1,6 @@
 """Chooses the centres of a subspace, in the same way however the rows are divided."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,8 @@ def choose_centers(
     rows, weights, positions = _uniform_rows(table, pool, rng)
     gram = kernel._gram(rows)
     require_definite(kernel, gram, "for a subspace fit")
-    _, pivots = pivoted_cholesky(
-        gram, min(count, len(positions)), control, rng=rng, weights=weights
-    )
+    rank = min(count, len(positions))
+    _, pivots = pivoted_cholesky(gram, rank, control, rng=rng, weights=weights)
     pivots = np.sort(pivots) if len(pivots) else np.zeros(1, np.int64)
     return rows[pivots], positions[pivots]
 
@@ -54,7 +54,7 @@ def _uniform_rows(
 ) -> tuple[Rows, Floats, Indices]:
     """The rows with the `count` least draws, with their weights and positions."""
     seed = int(rng.integers(2**63))
-    _, least = table.reduce(_least_draws, seed, count, combine=_merge_draws)
+    least = table.reduce(_least_draws, seed, count, combine=partial(_least, count))
     rows, weights, positions = zip(*table.reduce(_drawn_rows, seed, least.max()), strict=True)
     if is_sparse(rows[0]):
         from scipy.sparse import vstack
@@ -63,16 +63,13 @@ def _uniform_rows(
     return np.concatenate(rows), np.concatenate(weights), np.concatenate(positions)
 
 
-def _least(draws: Floats, count: int) -> tuple[int, Floats]:
-    return count, np.partition(draws, count)[:count].copy() if count < len(draws) else draws
+def _least(count: int, *parts: Floats) -> Floats:
+    draws = np.concatenate(parts)
+    return np.partition(draws, count)[:count].copy() if count < len(draws) else draws
 
 
-def _least_draws(block: Block, seed: int, count: int) -> tuple[int, Floats]:
-    return _least(block.draws(seed), count)
-
-
-def _merge_draws(a: tuple[int, Floats], b: tuple[int, Floats]) -> tuple[int, Floats]:
-    return _least(np.concatenate([a[1], b[1]]), a[0])
+def _least_draws(block: Block, seed: int, count: int) -> Floats:
+    return _least(count, block.draws(seed))
 
 
 def _drawn_rows(block: Block, seed: int, limit: float) -> list[tuple[Rows, Floats, Indices]]:

@@ -9,7 +9,7 @@ from ..solvers.control import Control
 
 
 def maximize(
-    gains: Floats, control: Control, *, steps: int = 0, **constraints: Any
+    gains: Floats, control: Control, steps: int = 0, **constraints: Any
 ) -> tuple[OptimizeResult, str]:
     """Solve a feasible, bounded programme after `steps` earlier ones; also says how it ended.
 

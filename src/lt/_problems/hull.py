@@ -81,16 +81,8 @@ class Hull:
         rows = np.sort(np.random.default_rng(0).choice(size, _PILOT_ROWS, replace=False))
         if np.ptp(sample.y[rows]) == 0:
             return uniform
-        X = sample.X[rows]
-        few = Sample(
-            sample.kernel,
-            X,
-            sample.y[rows],
-            sample.weights[rows],
-            sample.classes,
-            X,
-            np.arange(len(rows)),
-        )
+        X, y, weights = sample.X[rows], sample.y[rows], sample.weights[rows]
+        few = Sample(sample.kernel, X, y, weights, sample.classes, X, np.arange(len(rows)))
         # Between the same lam, which favours narrow kernels on few rows, and the same C.
         lam = self.lam * (size / len(rows)) ** 0.5
         control = dataclasses.replace(self.control, statuses=[], tol=None)

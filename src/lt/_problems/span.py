@@ -42,11 +42,8 @@ class Span:
         width = sample.X.shape[1] if sample.X.ndim == 2 else 0
         dimension = min(sample.kernel.dimension(width) or size, size)
         rank = int(min(dimension, most + 1))
-        require_memory(
-            32 * size * rank,
-            f"A basis of up to {rank:,} functions on {size:,} rows",
-            "lt.fit with a small lam needs none.",
-        )
+        what = f"A basis of up to {rank:,} functions on {size:,} rows"
+        require_memory(32 * size * rank, what, "lt.fit with a small lam needs none.")
         # The features themselves have only the square root of their Gram matrix's condition.
         if isinstance(sample.kernel, Linear) and (width <= size or not is_sparse(sample.X)):
             if dimension > most:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import as_two_classes, encode_labels
+from .._data import as_two_classes, encode_labels, instance
 from .._typing import Floats
 from ..kernels import Kernel, Precomputed, check_kernel
 from ..model import Model
@@ -49,8 +49,7 @@ def checked_batch(
 
 
 def _require_same_task(start: Model, kernel: Kernel, classes: Any, classify: bool) -> None:
-    if not isinstance(start, Model):
-        raise ValueError(f"warm_start must be a Model, got {start!r}.")
+    instance("warm_start", start, Model)
     if start.kernel != kernel:
         raise ValueError(f"warm_start has the kernel {start.kernel!r}, not {kernel!r}.")
     if isinstance(kernel, Precomputed):

@@ -40,8 +40,8 @@ def fit_tables(
     solutions = []
     with control.reporter() as report:
         for table in tables:
-            solver = solver or SubspaceSolver(table, span, ridge, control)
-            solutions.append(solver.solve(table, hinge=isinstance(loss, Hinge), report=report))
+            solver = solver or SubspaceSolver(table, span, ridge, control, report)
+            solutions.append(solver.solve(table, hinge=isinstance(loss, Hinge)))
 
     last = worst(solutions)
     control.warn_unless_converged(last.status, last.violation)

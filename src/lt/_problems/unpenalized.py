@@ -1,8 +1,7 @@
 """The least mean loss over a finite basis: by least squares, a linear programme or Newton."""
 
-import dataclasses
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, optimize
@@ -61,13 +60,8 @@ def erm_sample(sample: Sample, loss: Loss, control: Control, *, offset: bool) ->
     model = sample.model([solution], loss=loss, lam=0.0, convex=True)
     if span.centers is None:  # each target's weight vector serves as its one centre
         unit = np.eye(coef.shape[1]).reshape(-1, *sample.y.shape[1:])
-        model = dataclasses.replace(
-            model,
-            centers=coef.T.copy(),
-            coef=unit,
-            support=np.full(len(unit), -1),
-            norm=float(np.linalg.norm(coef)),
-        )
+        support, norm = np.full(len(unit), -1), float(np.linalg.norm(coef))
+        model = replace(model, centers=coef.T.copy(), coef=unit, support=support, norm=norm)
     return model, status
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data import instance, nonnegative, positive, within
+from .._data import instance, nonnegative, number, positive, within
 from .._state import Public
 from .._typing import Floats, Rows
 from ..kernels import Kernel
@@ -24,11 +24,8 @@ class Spectrum(Public):
 
     Below, f_λ minimises ``‖f − target‖₂² + λ‖f‖²`` over the kernel's space. λ may be 0 or inf.
 
-    Attributes
-    ----------
-    eigenvalues, coefficients : ndarray of shape (n,)
-        The eigenfunctions are orthonormal in L². An eigenvalue of 0 marks a direction that the
-        kernel cannot reach.
+    The eigenfunctions are orthonormal in L². An eigenvalue of 0 marks a direction that the kernel
+    cannot reach.
     """
 
     eigenvalues: Floats
@@ -67,16 +64,8 @@ def integral_operator(
 ) -> Spectrum:
     """Diagonalise a kernel's integral operator for a distribution on finitely many points.
 
-    Parameters
-    ----------
-    kernel : Kernel
-        Positive semidefinite.
-    X : array of shape (n, n_features)
-        The points.
-    target : array of shape (n,)
-        The regression function at the points.
-    masses : array of shape (n,), optional
-        Their probabilities, up to a factor; equal by default.
+    The kernel is positive semidefinite. The rows of X are the points, `target` holds the regression
+    function at them, and `masses` their probabilities, up to a factor (equal by default).
     """
     target, gram = finite_array("target", target), mercer_kernel(kernel)(X)
     if len(gram) != target.size:
@@ -114,32 +103,23 @@ def error_decomposition(
     """
     reference = nonnegative("reference_excess_risk", reference_excess_risk)
     penalty = positive("lam", lam) * nonnegative("reference_norm", reference_norm) ** 2
-    for name, value in [
-        ("sample_excess_risk", sample_excess_risk),
-        ("reference_sample_excess_risk", reference_sample_excess_risk),
-    ]:
-        within(name, value, -math.inf, math.inf, "()")
+    number("sample_excess_risk", sample_excess_risk)
+    number("reference_sample_excess_risk", reference_sample_excess_risk)
     terms = {
         "fit_deviation": nonnegative("excess_risk", excess_risk) - sample_excess_risk,
         "reference_deviation": reference_sample_excess_risk - reference,
         "regularization_error": reference + penalty,
     }
-    return Bound(
-        sum(terms.values()),
-        "the excess risk of the fit plus λ‖f‖²",
-        assumptions=(f"the fit minimises the sample risk plus {lam:g}·‖f‖²",),
-        details=terms,
-    )
+    quantity = "the excess risk of the fit plus λ‖f‖²"
+    scheme = f"the fit minimises the sample risk plus {lam:g}·‖f‖²"
+    return Bound(sum(terms.values()), quantity, assumptions=(scheme,), details=terms)
 
 
 def source_condition_bounds(*, exponent: float, source_norm: float, lam: float) -> dict[str, Bound]:
     """Smale and Zhou's bounds on f_λ when ``‖L_K^(−r) f_ρ‖₂ ≤ source_norm``, for 0 < r ≤ 1.
 
-    Returns
-    -------
-    dict of Bound
-        ``"distance"`` from f_ρ in L²; with it ``"regularization_error"`` if r ≤ 1/2, and
-        ``"rkhs_distance"`` otherwise.
+    The result holds the ``"distance"`` from f_ρ in L²; with it ``"regularization_error"`` if r ≤
+    1/2, and ``"rkhs_distance"`` otherwise.
     """
     r, G = within("exponent", exponent, 0, 1, "(]"), nonnegative("source_norm", source_norm)
     distance = positive("lam", lam) ** r * G
@@ -178,11 +158,8 @@ def interpolation_bound(*, theta: float, interpolation_norm: float, radius: floa
     norm = nonnegative("interpolation_norm", interpolation_norm)
     with np.errstate(over="ignore"):
         value = float(np.power(norm / positive("radius", radius) ** theta, 1 / (1 - theta)))
-    return Bound(
-        value,
-        f"the distance to the ball of radius {radius:g}",
-        assumptions=(_DENSE, f"the K-functional is at most {norm:g}·t^{theta:g} for all t > 0"),
-    )
+    assumed = (_DENSE, f"the K-functional is at most {norm:g}·t^{theta:g} for all t > 0")
+    return Bound(value, f"the distance to the ball of radius {radius:g}", assumptions=assumed)
 
 
 def interpolation_norm_bound(*, theta: float, constant: float) -> Bound:

@@ -66,9 +66,8 @@ def kernel_kappa(kernel: Kernel, input_radius: float | None) -> tuple[float, str
         try:
             kappa = kernel.kappa()
         except ValueError as error:
-            raise ValueError(
-                f"input_radius was not given, and √K(x, x) needs a bound: {error}"
-            ) from error
+            message = f"input_radius was not given, and √K(x, x) needs a bound: {error}"
+            raise ValueError(message) from error
         return kappa, f"√K(x, x) ≤ {kappa:.6g}"
     kappa = kernel.kappa(positive("input_radius", input_radius))
     return kappa, f"|x| ≤ {input_radius:.6g}, so that √K(x, x) ≤ {kappa:.6g}"
@@ -141,9 +140,8 @@ def log_cover_gaussian(kernel: Gaussian, *, n_features: int, input_radius: float
             degree += 1 + degree // 10_000
         return best
 
-    description = (
-        f"the kernel is {kernel!r} and x lies in a ball of radius {input_radius:g} in R^{d}"
-    )
+    inputs = f"x lies in a ball of radius {input_radius:g} in R^{d}"
+    description = f"the kernel is {kernel!r} and {inputs}"
     return Capacity(unit_ball, 1.0, description, power=0.0, log_power=d + 1.0)
 
 
@@ -157,16 +155,9 @@ def log_cover_model(
 ) -> Capacity:
     """Your own assertion that ln N is at most ``C₀·η^(−s)``, or ``C₀·ln(1/η)^p`` for small η.
 
-    Parameters
-    ----------
-    constant : float, optional
-        C₀. Without it the capacity serves rates only.
-    power, log_power : float
-        s or p; give one. Sobolev smoothness h > d/2 in d dimensions has s = d/h.
-    kappa : float, default 1
-        An upper bound on √K(x, x).
-    below : float, default 1/e
-        The logarithmic form is asserted for η ≤ `below`, and held constant above.
+    `constant` is C₀; without it the capacity serves rates only. Give either s as `power` or p as
+    `log_power`. Sobolev smoothness h > d/2 in d dimensions has s = d/h. The logarithmic form is
+    asserted for η ≤ `below`, and held constant above. `kappa` is an upper bound on √K(x, x).
     """
     below = within("below", below, 0, 1, "()")
     if power is not None and log_power is None:

@@ -47,19 +47,14 @@ def strictly_separable_bound(
     if positive("margin", margin) > capacity.kappa:
         raise ValueError(f"margin cannot exceed kappa={capacity.kappa:g}, got {margin:g}.")
     radius = 1 / margin
-    solved = solve_radius(
-        lambda m, delta: 2 * _e_star(capacity, radius, m, delta) + 2 * lam * radius**2,
-        m,
-        error,
-        delta,
-    )
-    return Bound(
-        **solved._asdict(),
-        quantity="the error rate",
-        assumptions=(*setting, f"some f of unit norm has y·f(x) ≥ {margin:g} almost surely"),
-        trivial=1.0,
-        details={"e_star": _e_star(capacity, radius, solved.m, solved.delta), "radius": radius},
-    )
+
+    def bound(m: int, delta: float) -> float:
+        return 2 * _e_star(capacity, radius, m, delta) + 2 * lam * radius**2
+
+    solved = solve_radius(bound, m, error, delta)
+    assumed = (*setting, f"some f of unit norm has y·f(x) ≥ {margin:g} almost surely")
+    e_star = _e_star(capacity, radius, solved.m, solved.delta)
+    return solved.bound("the error rate", assumed, trivial=1.0, e_star=e_star, radius=radius)
 
 
 def weakly_separable_bound(
@@ -97,20 +92,11 @@ def weakly_separable_bound(
         return 2 * _e_star(capacity, math.sqrt(upper / lam), m, delta / 2) + 2 * upper
 
     solved = solve_radius(bound, m, error, delta)
-    return Bound(
-        **solved._asdict(),
-        quantity="the error rate",
-        assumptions=(
-            *setting,
-            f"some f of unit norm has y·f(x) > 0 almost surely and "
-            f"P(|f| < {margin:g}·t) ≤ {c:g}·t^{theta:g} for all t > 0",
-        ),
-        trivial=1.0,
-        details={
-            "radius": math.sqrt(objective(solved.m, solved.delta) / lam),
-            "regularization_error": 2 * lam * scale**2,
-        },
-    )
+    touching = f"P(|f| < {margin:g}·t) ≤ {c:g}·t^{theta:g} for all t > 0"
+    assumed = (*setting, f"some f of unit norm has y·f(x) > 0 almost surely and {touching}")
+    radius = math.sqrt(objective(solved.m, solved.delta) / lam)
+    details = {"radius": radius, "regularization_error": 2 * lam * scale**2}
+    return solved.bound("the error rate", assumed, trivial=1.0, **details)
 
 
 def separable_rate(capacity: Capacity, *, separation_exponent: float = math.inf) -> Rate:
@@ -122,17 +108,13 @@ def separable_rate(capacity: Capacity, *, separation_exponent: float = math.inf)
         raise ValueError("capacity must grow as a power of ln(1/η) for this rate.")
     theta = within("separation_exponent", separation_exponent, 0, math.inf, "(]")
     shortfall = 1 / (1 + theta)
+    separated = f"the kernel separates the classes with exponent {theta:g}"
     return Rate(
         1 - shortfall,
         "the error rate",
         lam_exponent=1 + shortfall,
         log_power=capacity.log_power,
-        assumptions=(
-            IID,
-            _SCHEME,
-            capacity.description,
-            f"the kernel separates the classes with exponent {theta:g}",
-        ),
+        assumptions=(IID, _SCHEME, capacity.description, separated),
     )
 
 
@@ -182,6 +164,9 @@ def classifier_rate(
 ) -> Rate:
     """Wu, Ying and Zhou's rate for the excess risk of a regularised classifier, after clipping.
 
+    ``details["error_rate_exponent"]`` is the exponent for the error rate above Bayes's: the same
+    for the hinge, and half of it for a loss with φ″(0) > 0.
+
     Parameters
     ----------
     loss : ClassifyingLoss
@@ -193,12 +178,6 @@ def classifier_rate(
         p > 0, as for a Gaussian kernel.
     variancing_exponent : float in [0, 1], optional
         τ; by default the loss's own.
-
-    Returns
-    -------
-    Rate
-        ``details["error_rate_exponent"]`` is the exponent for the error rate above Bayes's: the
-        same for the hinge, and half of it for a loss with φ″(0) > 0.
     """
     zero, q = least_zero(loss), loss.growth
     tau = loss.variancing_exponent if variancing_exponent is None else variancing_exponent
@@ -246,7 +225,5 @@ def tsybakov_rate(
         "zhang": beta / (1 + beta),
         "steinwart_scovel": 4 * beta / ((1 + beta) * (4 - 2 * tau + p * tau)),
     }
-    noise = f"Tsybakov's condition holds with exponent {noise_exponent:g}"
-    return replace(
-        rate, assumptions=(*rate.assumptions, noise), details={**rate.details, **earlier}
-    )
+    assumed = (*rate.assumptions, f"Tsybakov's condition holds with exponent {noise_exponent:g}")
+    return replace(rate, assumptions=assumed, details={**rate.details, **earlier})

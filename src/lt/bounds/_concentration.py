@@ -20,12 +20,8 @@ def hoeffding(
     Give `m`, `error` or both; see `lt.bounds`.
     """
     M = positive("deviation", deviation)
-    return Bound(
-        **solve_tail(lambda m, e: math.log(2) - m * (e / M) ** 2 / 2, m, error, delta)._asdict(),
-        quantity="|sample mean − μ|",
-        assumptions=(IID, f"|ξ − μ| ≤ {M:g}"),
-        trivial=M,
-    )
+    solved = solve_tail(lambda m, e: math.log(2) - m * (e / M) ** 2 / 2, m, error, delta)
+    return solved.bound("|sample mean − μ|", (IID, f"|ξ − μ| ≤ {M:g}"), trivial=M)
 
 
 def bernstein(
@@ -42,12 +38,8 @@ def bernstein(
     """
     M, variance = positive("deviation", deviation), nonnegative("variance", variance)
     solved = solve_tail(lambda m, e: -m * e**2 / (2 * (variance + M * e / 3)), m, error, delta)
-    return Bound(
-        **solved._asdict(),
-        quantity="sample mean − μ",
-        assumptions=(IID, f"|ξ − μ| ≤ {M:g}", f"Var ξ ≤ {variance:g}"),
-        trivial=M,
-    )
+    assumed = (IID, f"|ξ − μ| ≤ {M:g}", f"Var ξ ≤ {variance:g}")
+    return solved.bound("sample mean − μ", assumed, trivial=M)
 
 
 def _log_ratio_tail(m: int, e: float, tau: float, c: float, M: float) -> float:
@@ -75,12 +67,10 @@ def ratio_bound_single(
     Give `m`, `error` or both; see `lt.bounds`.
     """
     M, (tau, c) = positive("deviation", deviation), _variancing_pair(variancing, 2)
-    return Bound(
-        **solve_tail(lambda m, e: _log_ratio_tail(m, e, tau, c, M), m, error, delta)._asdict(),
-        quantity=f"the ε in μ − sample mean ≤ ε^{1 - tau / 2:g}·√(μ^{tau:g} + ε^{tau:g})",
-        assumptions=(IID, "μ ≥ 0", f"|ξ − μ| ≤ {M:g}", f"Var ξ ≤ {c:g}·μ^{tau:g}"),
-        trivial=M,
-    )
+    solved = solve_tail(lambda m, e: _log_ratio_tail(m, e, tau, c, M), m, error, delta)
+    quantity = f"the ε in μ − sample mean ≤ ε^{1 - tau / 2:g}·√(μ^{tau:g} + ε^{tau:g})"
+    assumed = (IID, "μ ≥ 0", f"|ξ − μ| ≤ {M:g}", f"Var ξ ≤ {c:g}·μ^{tau:g}")
+    return solved.bound(quantity, assumed, trivial=M)
 
 
 def ratio_bound_uniform(
@@ -95,18 +85,9 @@ def ratio_bound_uniform(
 ) -> Bound:
     """The ε with ``Eg − sample mean ≤ factor·ε^(1 − τ/2)·√((Eg)^τ + ε^τ)`` for all g in a class.
 
-    Parameters
-    ----------
-    capacity : Capacity
-        The covering numbers of the class, every member of which has Eg ≥ 0.
-    deviation : float
-        A bound on ``|g − Eg|``.
-    variancing : (float, float)
-        (τ, c) with Eg² ≤ c·(Eg)^τ and 0 ≤ τ ≤ 1.
-    factor : {4, 1}, default 4
-        The form with factor 1 needs τ = 1.
-    m, error, delta
-        Give `m`, `error` or both; see `lt.bounds`.
+    `capacity` gives the covering numbers of the class, every member of which has Eg ≥ 0.
+    `deviation` bounds ``|g − Eg|``, and `variancing` is (τ, c) with Eg² ≤ c·(Eg)^τ and 0 ≤ τ ≤ 1.
+    `factor` is 4, or 1, which needs τ = 1. Give `m`, `error` or both; see `lt.bounds`.
     """
     instance("capacity", capacity, Capacity)
     M, (tau, c) = positive("deviation", deviation), _variancing_pair(variancing, 1)
@@ -118,17 +99,11 @@ def ratio_bound_uniform(
             return capacity(e / 4) - m * e / (32 * (c + M / 3))
         return capacity(e) + _log_ratio_tail(m, e, tau, c, M)
 
-    return Bound(
-        **solve_tail(log_tail, m, error, delta)._asdict(),
-        quantity=f"the ε in Eg − sample mean ≤ {factor}·ε^{1 - tau / 2:g}·"
-        f"√((Eg)^{tau:g} + ε^{tau:g}), for every g at once,",
-        assumptions=(
-            IID,
-            capacity.description,
-            f"every g has Eg ≥ 0, |g − Eg| ≤ {M:g} and Eg² ≤ {c:g}·(Eg)^{tau:g}",
-        ),
-        trivial=M / factor,
-    )
+    limit = f"{factor}·ε^{1 - tau / 2:g}·√((Eg)^{tau:g} + ε^{tau:g})"
+    quantity = f"the ε in Eg − sample mean ≤ {limit}, for every g at once,"
+    members = f"every g has Eg ≥ 0, |g − Eg| ≤ {M:g} and Eg² ≤ {c:g}·(Eg)^{tau:g}"
+    solved = solve_tail(log_tail, m, error, delta)
+    return solved.bound(quantity, (IID, capacity.description, members), trivial=M / factor)
 
 
 def fixed_function_deviation(
@@ -142,16 +117,9 @@ def fixed_function_deviation(
 ) -> Bound:
     """By how much the sample can overstate the excess risk of a function g fixed in advance.
 
-    Parameters
-    ----------
-    deviation : float
-        A bound on the difference between the losses of g and of the minimiser f*.
-    variancing : (float, float)
-        From ``loss.variancing(bound)`` or `tsybakov_variancing`.
-    regularization_error : float
-        An upper bound on the excess risk of g plus λ‖g‖².
-    m, error, delta
-        Give `m`, `error` or both; see `lt.bounds`.
+    `deviation` bounds the difference between the losses of g and of the minimiser f*, and
+    `regularization_error` the excess risk of g plus λ‖g‖². `variancing` comes from
+    ``loss.variancing(bound)`` or `tsybakov_variancing`. Give `m`, `error` or both; see `lt.bounds`.
     """
     M, (tau, c) = positive("deviation", deviation), _variancing_pair(variancing, 1)
     D = nonnegative("regularization_error", regularization_error)
@@ -160,13 +128,7 @@ def fixed_function_deviation(
         level = -math.log(delta) / m
         return 2 * M * level / 3 + (2 * c * level) ** (1 / (2 - tau)) + D / 2
 
-    return Bound(
-        **solve_radius(radius, m, error, delta)._asdict(),
-        quantity="the sample excess risk of g minus its true excess risk",
-        assumptions=(
-            IID,
-            f"g is fixed in advance, and its loss is within {M:g} of the minimiser's",
-            f"g has variancing pair ({tau:g}, {c:g}) and regularised excess risk at most {D:g}",
-        ),
-        trivial=M,
-    )
+    quantity = "the sample excess risk of g minus its true excess risk"
+    fixed = f"g is fixed in advance, and its loss is within {M:g} of the minimiser's"
+    good = f"g has variancing pair ({tau:g}, {c:g}) and regularised excess risk at most {D:g}"
+    return solve_radius(radius, m, error, delta).bound(quantity, (IID, fixed, good), trivial=M)

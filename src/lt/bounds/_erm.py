@@ -26,17 +26,9 @@ def _residual_bound(capacity: Capacity, radius: float, residual_bound: float) ->
 def _sample_error(
     solved: Solved, capacity: Capacity, radius: float, M: float, *, trivial: float, loss: str
 ) -> Bound:
-    return Bound(
-        **solved._asdict(),
-        quantity="the risk of the fit minus the least risk in the ball",
-        assumptions=(
-            IID,
-            f"the fit minimises the sample mean of {loss} over ‖f‖ ≤ {radius:g}",
-            f"|f(x) − y| ≤ {M:g} for every f in that ball",
-            *capacity.assumptions,
-        ),
-        trivial=trivial,
-    )
+    scheme = f"the fit minimises the sample mean of {loss} over ‖f‖ ≤ {radius:g}"
+    assumed = (IID, scheme, f"|f(x) − y| ≤ {M:g} for every f in that ball", *capacity.assumptions)
+    return solved.bound("the risk of the fit minus the least risk in the ball", assumed, trivial)
 
 
 def erm_square_loss_bound(
@@ -51,19 +43,10 @@ def erm_square_loss_bound(
 ) -> Bound:
     """Cucker and Smale's bound on the sample error of least squares over a ball.
 
-    Parameters
-    ----------
-    capacity : Capacity
-        The covering numbers of the unit ball.
-    residual_bound : float
-        M with ``|f(x) − y| ≤ M`` throughout the ball; ``κ·radius + sup|y|`` will do.
-    radius : float, default 1
-        The radius of the ball.
-    variance : float, optional
-        A bound on the variance of ``(y − f(x))²`` throughout the ball. The default M⁴/4 always
-        holds.
-    m, error, delta
-        Give `m`, `error` or both; see `lt.bounds`.
+    `capacity` is that of the unit ball. Throughout the ball of this `radius`, `residual_bound` is
+    an M with ``|f(x) − y| ≤ M``, for which ``κ·radius + sup|y|`` will do, and `variance` bounds
+    that of ``(y − f(x))²``, for which the default M⁴/4 always holds. Give `m`, `error` or both; see
+    `lt.bounds`.
     """
     M = _residual_bound(capacity, radius, residual_bound)
     spread = M**4 / 4 if variance is None else nonnegative("variance", variance)

@@ -30,20 +30,9 @@ EmpiricalCover.__module__ = "lt.bounds"  # a named tuple cannot derive from Publ
 def empirical_cover(values: ArrayLike, eta: float, *, p: float = math.inf) -> EmpiricalCover:
     """Bracket the number of balls of radius `eta` that cover finitely many functions on a sample.
 
-    Parameters
-    ----------
-    values : array of shape (n_functions, m)
-        Each row holds one function's values.
-    eta : float
-        The radius of the closed balls, which are centred on rows.
-    p : float in [1, inf], default inf
-        The distance is ``mean(|f − g|^p)^(1/p)``.
-
-    Returns
-    -------
-    lower, upper, centers
-        The size of a set with all distances above ``2·eta``, the size of a greedy cover, and
-        that cover's rows.
+    Each row of `values` holds one function's values. The balls are closed and centred on rows, and
+    the distance is ``mean(|f − g|^p)^(1/p)``, for p in [1, inf]. The result holds the size of a set
+    with all distances above ``2·eta``, the size of a greedy cover, and that cover's rows.
     """
     values, eta = finite_array("values", values, 2), nonnegative("eta", eta)
     p = within("p", p, 1, math.inf)

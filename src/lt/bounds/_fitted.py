@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 from scipy.optimize import minimize_scalar
 
-from .._data import failure_probability, nonnegative, positive, within
+from .._data import failure_probability, nonnegative, number, positive, within
 from .._typing import Floats
 from ._checks import finite_array, whole
 from ._inversion import bisect
@@ -84,12 +84,8 @@ def compression_bound(n_support: int, m: int, *, delta: float = 0.05) -> Bound:
         above = special.betainc(k + 1, m - k, e)
         return above > 0 and math.log(delta) + math.log(above) >= math.log(m * e) + log_mass
 
-    assumed = (
-        IID,
-        _FIXED_KERNEL,
-        "C was fixed in advance",
-        "the fit is the exact optimum, and rows outside the support do not affect its offset",
-    )
+    exact = "the fit is the exact optimum, and rows outside the support do not affect its offset"
+    assumed = (IID, _FIXED_KERNEL, "C was fixed in advance", exact)
     return Bound(bisect(passed, k / m, 1.0), "the error rate", delta, m, assumed, trivial=1.0)
 
 
@@ -98,24 +94,16 @@ def normalized_margins(
 ) -> Floats:
     """Scale margins to the cosines in [−1, 1] that `pac_bayes_bound` takes.
 
-    Parameters
-    ----------
-    margins : array of shape (m,)
-        ``y·(f(x) + offset)`` with labels ±1.
-    norm : float
-        The norm of f in the kernel's space.
-    diagonal : array of shape (m,)
-        K(x, x).
-    offset : float, optional
-        Give it, even if it is 0, whenever the fit was allowed one. It counts as the weight of one
-        more feature that is always 1.
+    For each row, `margins` holds ``y·(f(x) + offset)`` with labels ±1, and `diagonal` K(x, x).
+    `norm` is that of f in the kernel's space. Give `offset`, even if it is 0, whenever the fit was
+    allowed one: it counts as the weight of one more feature that is always 1.
     """
     margins, diagonal = finite_array("margins", margins), finite_array("diagonal", diagonal)
     if diagonal.shape != margins.shape or diagonal.min() < 0:
         raise ValueError(f"diagonal must be {margins.size} non-negative numbers.")
     norm = nonnegative("norm", norm)
     if offset is not None:
-        offset = within("offset", offset, -math.inf, math.inf, "()")
+        offset = number("offset", offset)
         norm, diagonal = math.hypot(norm, offset), diagonal + 1
     lengths = norm * np.sqrt(diagonal)
     return np.divide(margins, lengths, out=np.zeros_like(margins), where=lengths > 0)
@@ -130,6 +118,10 @@ def pac_bayes_bound(
 ) -> Bound:
     """The PAC-Bayes margin bound on the error rate of a two-class kernel classifier.
 
+    It is for the classifier itself: twice ``details["randomized_bound"]``, which holds for its
+    Gaussian perturbation. ``details`` also has the posterior's distance ``mu`` from zero and the
+    perturbation's sample error ``randomized_error``.
+
     Parameters
     ----------
     margins : array of shape (m,)
@@ -143,13 +135,6 @@ def pac_bayes_bound(
     prior_scales : array, optional
         The distances from zero at which the learned prior is tried, fixed before seeing the data.
         By default 10, geometric from 1 to 100.
-
-    Returns
-    -------
-    Bound
-        For the classifier itself: twice ``details["randomized_bound"]``, which holds for its
-        Gaussian perturbation. ``details`` also has the posterior's distance ``mu`` from zero and
-        the perturbation's sample error ``randomized_error``.
     """
     cosines, delta = finite_array("margins", margins), failure_probability(delta)
     if np.abs(cosines).max() > 1 + 1e-6:
@@ -177,18 +162,11 @@ def pac_bayes_bound(
 
     sample_error = float(special.ndtr(-mu * cosines).mean())
     randomized = randomized_bound(mu, sample_error)
-    learned = (
-        () if prior_cosine is None else ("the prior and its scales owe nothing to these rows",)
-    )
-    return Bound(
-        2 * randomized,
-        "the error rate",
-        delta,
-        m,
-        (IID, _FIXED_KERNEL, *learned),
-        trivial=1.0,
-        details={"mu": mu, "randomized_error": sample_error, "randomized_bound": randomized},
-    )
+    assumed: tuple[str, ...] = (IID, _FIXED_KERNEL)
+    if prior_cosine is not None:
+        assumed += ("the prior and its scales owe nothing to these rows",)
+    details = {"mu": mu, "randomized_error": sample_error, "randomized_bound": randomized}
+    return Bound(2 * randomized, "the error rate", delta, m, assumed, trivial=1.0, details=details)
 
 
 def _prior(cosine: float | None, scales: ArrayLike | None) -> tuple[float, Floats]:

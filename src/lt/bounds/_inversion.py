@@ -10,15 +10,27 @@ from typing import NamedTuple
 
 from .._data import failure_probability, positive
 from ._checks import whole
+from ._results import Bound
 
 _SMALLEST, _LARGEST = 1e-100, 1e100
 _MOST_ROWS = 10**30
+_Formula = Callable[[int, float], float]  # of m, and of the error or δ
 
 
 class Solved(NamedTuple):
     value: float
     delta: float
     m: int
+
+    def bound(
+        self,
+        quantity: str,
+        assumptions: tuple[str, ...],
+        trivial: float = math.inf,
+        **details: float,
+    ) -> Bound:
+        value, delta, m = self
+        return Bound(value, quantity, delta, m, assumptions, trivial, details=details)
 
 
 def bisect(holds: Callable[[float], bool], lower: float, upper: float) -> float:
@@ -56,7 +68,7 @@ def least_integer(holds: Callable[[int], bool], start: int) -> int | None:
 
 
 def solve_tail(
-    log_tail: Callable[[int, float], float], m: int | None, error: float | None, delta: float | None
+    log_tail: _Formula, m: int | None, error: float | None, delta: float | None
 ) -> Solved:
     """Solve a theorem stated as ``ln P(quantity > error) ≤ log_tail(m, error)``."""
     return _solve(
@@ -71,12 +83,7 @@ def solve_tail(
 
 
 def solve_radius(
-    radius: Callable[[int, float], float],
-    m: int | None,
-    error: float | None,
-    delta: float | None,
-    *,
-    least_m: int = 1,
+    radius: _Formula, m: int | None, error: float | None, delta: float | None, least_m: int = 1
 ) -> Solved:
     """Solve a theorem stated as ``P(quantity > radius(m, delta)) ≤ delta``."""
     return _solve(
@@ -95,8 +102,8 @@ def _solve(
     error: float | None,
     delta: float | None,
     *,
-    error_at: Callable[[int, float], float],
-    delta_at: Callable[[int, float], float],
+    error_at: _Formula,
+    delta_at: _Formula,
     holds: Callable[[int, float, float], bool],
     least_m: int = 1,
 ) -> Solved:

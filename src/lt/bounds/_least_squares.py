@@ -4,6 +4,7 @@ f_z is the fit, f_λ the fit to infinitely many rows, and f_ρ the regression fu
 """
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 from .._data import failure_probability, instance, nonnegative, positive, within
@@ -57,20 +58,9 @@ def ball_oracle_bound(
 ) -> Bound:
     """Wu, Ying and Zhou's bound on ``‖f_z − f_ρ‖₂² + λ‖f_z‖²`` whenever ``‖f_z‖ ≤ radius``.
 
-    Parameters
-    ----------
-    capacity : Capacity
-        The covering numbers of the unit ball.
-    lam : float
-        The penalty.
-    radius : float
-        At least `y_bound`, and chosen before the data are seen.
-    y_bound : float
-        A bound on ``|y|``.
-    regularization_error : float
-        An upper bound on D(λ).
-    m, error, delta
-        Give `m`, `error` or both; see `lt.bounds`.
+    `capacity` is that of the unit ball, `y_bound` bounds ``|y|``, and `regularization_error` bounds
+    D(λ). `radius` is at least `y_bound`, and chosen before the data are seen. Give `m`, `error` or
+    both; see `lt.bounds`.
     """
     instance("capacity", capacity, Capacity)
     setting, D = _setting(lam, y_bound), nonnegative("regularization_error", regularization_error)
@@ -81,12 +71,9 @@ def ball_oracle_bound(
         slope, floor = _oracle_terms(capacity, m, delta, lam, y_bound, D)
         return slope * radius**2 + floor
 
-    return Bound(
-        **solve_radius(bound, m, error, delta)._asdict(),
-        quantity=f"{_EXCESS} + λ‖f_z‖², unless ‖f_z‖ > {radius:g},",
-        assumptions=(*setting, f"D(λ) ≤ {D:g}", "the radius is preset", *capacity.assumptions),
-        trivial=y_bound**2,
-    )
+    quantity = f"{_EXCESS} + λ‖f_z‖², unless ‖f_z‖ > {radius:g},"
+    assumed = (*setting, f"D(λ) ≤ {D:g}", "the radius is preset", *capacity.assumptions)
+    return solve_radius(bound, m, error, delta).bound(quantity, assumed, trivial=y_bound**2)
 
 
 def iterated_radius_bound(
@@ -127,13 +114,8 @@ def iterated_radius_bound(
 
     solved = solve_radius(lambda m, delta: best(m, delta)[0], m, error, delta)
     _, used, radius = best(solved.m, solved.delta)
-    return Bound(
-        **solved._asdict(),
-        quantity=_EXCESS,
-        assumptions=(*setting, f"D(λ) ≤ {D:g}", *capacity.assumptions),
-        trivial=y_bound**2,
-        details={"steps": used, "radius": radius},
-    )
+    assumed = (*setting, f"D(λ) ≤ {D:g}", *capacity.assumptions)
+    return solved.bound(_EXCESS, assumed, trivial=y_bound**2, steps=used, radius=radius)
 
 
 def leave_one_out_bound(
@@ -164,15 +146,9 @@ def leave_one_out_bound(
         mean = D + (noise + D) * (2 * a + a**2)
         return mean if on_average else mean / delta
 
-    solved = solve_radius(bound, m, error, delta)
-    return Bound(
-        solved.value,
-        _EXCESS,
-        delta=None if on_average else solved.delta,
-        m=solved.m,
-        assumptions=(*setting, bounded, f"D(λ) ≤ {D:g}", f"f_ρ has risk at most {noise:g}"),
-        trivial=y_bound**2,
-    )
+    assumed = (*setting, bounded, f"D(λ) ≤ {D:g}", f"f_ρ has risk at most {noise:g}")
+    found = solve_radius(bound, m, error, delta).bound(_EXCESS, assumed, trivial=y_bound**2)
+    return replace(found, delta=None) if on_average else found
 
 
 def operator_stability_bound(
@@ -196,12 +172,9 @@ def operator_stability_bound(
     def bound(m: int, delta: float) -> float:
         return scale * (1 + math.sqrt(2 * math.log(2 / delta))) / math.sqrt(m)
 
-    return Bound(
-        **solve_radius(bound, m, error, delta)._asdict(),
-        quantity="sup |f_z − f_λ|",
-        assumptions=(*setting, bounded),
-        trivial=2 * kappa * y_bound / math.sqrt(lam),
-    )
+    solved = solve_radius(bound, m, error, delta)
+    trivial = 2 * kappa * y_bound / math.sqrt(lam)
+    return solved.bound("sup |f_z − f_λ|", (*setting, bounded), trivial)
 
 
 def integral_operator_bound(
@@ -239,12 +212,9 @@ def integral_operator_bound(
         least = least_lam(solved.m, solved.delta)
         raise ValueError(f"lam must be at least 8κ²·ln(4/δ)/√m = {least:.4g} in L², got {lam:g}.")
     largest_norm = y_bound / math.sqrt(lam)
-    return Bound(
-        **solved._asdict(),
-        quantity="‖f_z − f_λ‖_K" if norm == "rkhs" else "‖f_z − f_λ‖₂",
-        assumptions=(*setting, bounded),
-        trivial=2 * largest_norm if norm == "rkhs" else y_bound + kappa * largest_norm,
-    )
+    if norm == "rkhs":
+        return solved.bound("‖f_z − f_λ‖_K", (*setting, bounded), trivial=2 * largest_norm)
+    return solved.bound("‖f_z − f_λ‖₂", (*setting, bounded), trivial=y_bound + kappa * largest_norm)
 
 
 def least_squares_rate(
@@ -252,15 +222,10 @@ def least_squares_rate(
 ) -> Rate:
     """Wu, Ying and Zhou's rate ``m^(−βζ)`` for least squares with ``λ = m^(−ζ)``.
 
-    Parameters
-    ----------
-    capacity : Capacity or float
-        The s in ``ln N(η) = O(η^(−s))``. 0 stands for every s > 0, as for a Gaussian kernel.
-    approximation_exponent : float in (0, 1]
-        The β in ``D(λ) = O(λ^β)``.
-    lam_exponent : float, optional
-        ζ, below 1/(1 + s). By default that limit, whose exponent is approached but not attained;
-        it is always in ``details["supremum"]``.
+    `capacity` gives, or is, the s in ``ln N(η) = O(η^(−s))``; 0 stands for every s > 0, as for a
+    Gaussian kernel. `approximation_exponent` is the β in ``D(λ) = O(λ^β)``, in (0, 1].
+    `lam_exponent` is ζ, below 1/(1 + s). By default it is that limit, whose exponent is approached
+    but not attained, and is always in ``details["supremum"]``.
     """
     power = capacity.power if isinstance(capacity, Capacity) else capacity
     if power is None:
@@ -308,9 +273,8 @@ def capacity_free_rate(
     Only "mcdiarmid" has a form in the kernel's norm.
     """
     if (method, norm) not in _CAPACITY_FREE:
-        raise ValueError(
-            f"method and norm must be one of {list(_CAPACITY_FREE)}, got {(method, norm)}."
-        )
+        known = list(_CAPACITY_FREE)
+        raise ValueError(f"method and norm must be one of {known}, got {(method, norm)}.")
     exponent, factor, lam_exponent, lam_confidence = _CAPACITY_FREE[method, norm]
     source = "the kernel's space" if method == "zhang" else "the range of the integral operator"
     return Rate(

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 from scipy.optimize import linprog
 
-from .._data import within
+from .._data import instance, within
 from .._typing import Floats
 from ..losses import Loss
 from ._checks import whole
@@ -28,32 +28,22 @@ Surrogate.__module__ = "lt.bounds"  # a named tuple cannot derive from Public
 
 def polynomial_loss_rate(degree: int) -> Rate:
     """Kon's rate ``m^(−1/2)``, with no logarithm, for a loss that is a polynomial of `degree`."""
-    return Rate(
-        0.5,
-        "the excess over the class",
-        assumptions=(
-            IID,
-            f"the loss is a polynomial of degree {whole('degree', degree)} in f(x) and y",
-            "the fit minimises the sample risk over affine functions of bounded slope and offset",
-            f"x and y have finite moments of order {2 * degree}",
-        ),
+    assumed = (
+        IID,
+        f"the loss is a polynomial of degree {whole('degree', degree)} in f(x) and y",
+        "the fit minimises the sample risk over affine functions of bounded slope and offset",
+        f"x and y have finite moments of order {2 * degree}",
     )
+    return Rate(0.5, "the excess over the class", assumptions=assumed)
 
 
 def polynomial_surrogate(loss: Loss, *, degree: int, interval: tuple[float, float]) -> Surrogate:
     """The polynomial that is uniformly nearest to a loss on an interval of margins or residuals.
 
-    Minimising it in place of the loss raises the excess risk by at most twice its error.
-
-    Returns
-    -------
-    polynomial : numpy.polynomial.Chebyshev
-        Callable on t. It need not be convex.
-    error : float
-        Holds between the fitting nodes too.
+    Minimising it in place of the loss raises the excess risk by at most twice its error, which
+    holds between the fitting nodes too. The polynomial is callable on t, and need not be convex.
     """
-    if not isinstance(loss, Loss):
-        raise ValueError(f"loss must be a Loss, got {loss!r}.")
+    instance("loss", loss, Loss)
     degree = whole("degree", degree, 0)
     low = within("interval's start", interval[0], -math.inf, math.inf, "()")
     high = within("interval's end", interval[1], low, math.inf, "()")
@@ -102,8 +92,7 @@ def _uniform_error(
         width = right - left
         stray = width * (loss.derivative(right) - loss.derivative(left)) / 4 + width**2 * bend / 8
         middle = (left + right) / 2
-        split = (
-            (errors.max(axis=0) + stray > largest + tolerance) & (left < middle) & (middle < right)
-        )
+        doubtful = errors.max(axis=0) + stray > largest + tolerance
+        split = doubtful & (left < middle) & (middle < right)
         left, right = np.append(left[split], middle[split]), np.append(middle[split], right[split])
     return largest + tolerance, worst

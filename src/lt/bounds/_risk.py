@@ -41,21 +41,10 @@ def excess_risk_from_distance(
 ) -> Bound:
     """Bound the excess risk of f by its distance from the minimiser f*.
 
-    Parameters
-    ----------
-    loss : RegressingLoss
-        The better of the Hölder bounds on the loss and (for p = 2) on its derivative is used.
-    distance : float
-        ``‖f − f*‖_p``, not squared.
-    residual_bound : float
-        A bound on both ``|y − f|`` and ``|y − f*|``.
-    p : {2, 1}, default 2
-        The norm.
-
-    Returns
-    -------
-    Bound
-        ``details["at_least"]`` is the matching limit from below, from the loss's curvature.
+    `distance` is ``‖f − f*‖_p``, not squared, with `p` 2 or 1. `residual_bound` bounds both
+    ``|y − f|`` and ``|y − f*|``. The better of the Hölder bounds on the loss and (for p = 2) on its
+    derivative is used. ``details["at_least"]`` is the matching limit from below, from the loss's
+    curvature.
     """
     distance, M = nonnegative("distance", distance), positive("residual_bound", residual_bound)
     if p not in (1, 2):
@@ -66,13 +55,10 @@ def excess_risk_from_distance(
     if p == 2 and (pair := loss.derivative_holder(M)) is not None:
         C, s = pair
         value = min(value, C * distance ** (1 + s) / (1 + s))
-    return Bound(
-        value,
-        "the excess risk",
-        assumptions=(f"‖f − f*‖_{p} = {distance:g}", f"|y − f| and |y − f*| are at most {M:g}"),
-        trivial=float(loss.value(M)),
-        details={"at_least": loss.least_curvature(M) * distance**2 / 2},
-    )
+    assumed = (f"‖f − f*‖_{p} = {distance:g}", f"|y − f| and |y − f*| are at most {M:g}")
+    trivial = float(loss.value(M))
+    details = {"at_least": loss.least_curvature(M) * distance**2 / 2}
+    return Bound(value, "the excess risk", assumptions=assumed, trivial=trivial, details=details)
 
 
 def comparison_function(loss: ClassifyingLoss, u: ArrayLike) -> Floats:

@@ -59,6 +59,9 @@ def vapnik_relative_bound(
 ) -> Bound:
     """Vapnik's bound ``risk ≤ empirical_risk/(1 − u)``, for every function of a class at once.
 
+    It is infinite if u ≥ 1. ``details`` holds u as ``relative_deviation``, which is
+    ``τ·moment_factor·√capacity_term``, and those two. Give `m`, `error` or both; see `lt.bounds`.
+
     Parameters
     ----------
     empirical_risk : float
@@ -68,14 +71,6 @@ def vapnik_relative_bound(
     moment_order, moment_ratio : float
         p > 2 and τ ≥ 1 with ``‖V‖_p ≤ τ·‖V‖₁`` throughout the class. τ depends on the
         distribution and can be infinite, as for the hinge on separable classes.
-    m, error, delta
-        Give `m`, `error` or both; see `lt.bounds`.
-
-    Returns
-    -------
-    Bound
-        Infinite if u ≥ 1. ``details`` holds u as ``relative_deviation``, which is
-        ``τ·moment_factor·√capacity_term``, and those two.
     """
     risk = nonnegative("empirical_risk", empirical_risk)
     losses = _LossClass(vc_dimension, moment_order, moment_ratio)
@@ -85,12 +80,7 @@ def vapnik_relative_bound(
         return risk / (1 - u) if u < 1 else math.inf
 
     solved = solve_radius(bound, m, error, delta, least_m=losses.solvable_from(m))
-    return Bound(
-        **solved._asdict(),
-        quantity="the risk",
-        assumptions=losses.assumptions,
-        details=losses.terms(solved.m, solved.delta),
-    )
+    return solved.bound("the risk", losses.assumptions, **losses.terms(solved.m, solved.delta))
 
 
 def vapnik_excess_bound(
@@ -117,14 +107,10 @@ def vapnik_excess_bound(
             return math.inf
         return J * (u + math.sqrt((moment_ratio**2 - 1) * (2 / delta - 1) / m)) / (1 - u)
 
-    return Bound(
-        **solve_radius(bound, m, error, delta, least_m=losses.solvable_from(m))._asdict(),
-        quantity="the risk of the fit minus the least risk in the class",
-        assumptions=(
-            *losses.assumptions,
-            f"the fit minimises the sample risk over the class, whose least risk is at most {J:g}",
-        ),
-    )
+    solved = solve_radius(bound, m, error, delta, least_m=losses.solvable_from(m))
+    scheme = f"the fit minimises the sample risk over the class, whose least risk is at most {J:g}"
+    quantity = "the risk of the fit minus the least risk in the class"
+    return solved.bound(quantity, (*losses.assumptions, scheme))
 
 
 def epsilon_complexity(
@@ -161,14 +147,9 @@ def monte_carlo_lower_bound(
 ) -> Bound:
     """The rows that any method needs to get below `error` on every distribution.
 
-    Parameters
-    ----------
-    error : float
-        Below 1/2 for "mean" and below 1 for "hinge".
-    problem : {"mean", "hinge"}, default "mean"
-        Estimating the mean of a variable in [0, 1], or the excess hinge risk over affine functions.
-    delta : float in (0, 1/4), default 0.05
-        The failure probability that the method is allowed.
+    The `problem` "mean" estimates the mean of a variable in [0, 1], and takes an `error` below 1/2.
+    For "hinge" it is the excess hinge risk over affine functions, below 1. `delta`, in (0, 1/4), is
+    the failure probability that the method is allowed.
     """
     if problem not in ("mean", "hinge"):
         raise ValueError(f"problem must be 'mean' or 'hinge', got {problem!r}.")
@@ -176,13 +157,10 @@ def monte_carlo_lower_bound(
     width = 2 if problem == "mean" else 1
     bias = width * within("error", error, 0, 1 / width, "()")
     # The denominator is the divergence between two coins that the method must tell apart.
-    return Bound(
-        -math.log(4 * delta) / (2 * bias * math.atanh(bias)),
-        f"the sample size for an error below {error:g} with confidence {1 - delta:g}",
-        assumptions=(IID, f"the method must solve the {problem} problem on every distribution"),
-        trivial=1.0,
-        lower=True,
-    )
+    rows = -math.log(4 * delta) / (2 * bias * math.atanh(bias))
+    quantity = f"the sample size for an error below {error:g} with confidence {1 - delta:g}"
+    assumed = (IID, f"the method must solve the {problem} problem on every distribution")
+    return Bound(rows, quantity, assumptions=assumed, trivial=1.0, lower=True)
 
 
 def monte_carlo_rate() -> Rate:

@@ -16,21 +16,12 @@ from .distribution import ClassificationDistribution
 
 
 class GaussianClasses(ClassificationDistribution):
-    """Two normal classes.
+    """Two normal classes, given as to `lt.schemes.gaussian_separator`; `prior` is P(y = +1).
 
     `kernel` is the polynomial kernel of degree 1 (equal covariances) or 2, whose space holds the
     log-odds, and `loss` is logistic. There is no predicted rate, because the theorems need
     bounded inputs. `bayes_risk` is exact for equal covariances, and otherwise an integral over
     2¹⁸ points.
-
-    Parameters
-    ----------
-    mean_positive, mean_negative : array of shape (n_features,)
-        The means of classes +1 and −1.
-    cov_positive, cov_negative : float or array, default 1
-        Each a variance, a vector of variances or a positive definite matrix.
-    prior : float, default 0.5
-        The probability of class +1.
     """
 
     input_radius = math.inf
@@ -57,10 +48,8 @@ class GaussianClasses(ClassificationDistribution):
     def bayes_risk(self) -> float:
         if not self._linear:
             return float(np.mean(1 - np.abs(self._rule(2**18)[1])) / 2)
-        means, shared = (self.mean_positive, self.mean_negative), self.cov_positive
-        return gaussian_separator(
-            *means, cov_positive=shared, cov_negative=shared, prior=self.prior
-        ).risk
+        means, cov = (self.mean_positive, self.mean_negative), self.cov_positive
+        return gaussian_separator(*means, cov_positive=cov, cov_negative=cov, prior=self.prior).risk
 
     def predicted_rate(self) -> None:
         return None
@@ -99,12 +88,8 @@ class TsybakovNoise(ClassificationDistribution):
 
     So ``P(|f_ρ| ≤ t) = t^α``: Tsybakov's condition, with equality and constant 1.
 
-    Parameters
-    ----------
-    noise_exponent : float
-        α > 0. The larger it is, the fewer inputs have doubtful labels.
-    n_features : int, default 1
-        Features after the first carry no information.
+    α > 0 is `noise_exponent`: the larger it is, the fewer inputs have doubtful labels. Features
+    after the first carry no information.
 
     Attributes
     ----------
@@ -143,14 +128,11 @@ class TsybakovNoise(ClassificationDistribution):
 class SeparatedClasses(ClassificationDistribution):
     """Uniform inputs on [−1, 1]^d without the slab ``|x₁| < margin``, labelled by the sign of x₁.
 
-    Parameters
-    ----------
-    margin : float in [0, 1)
-        The margin under the linear `kernel`. At 0 the classes touch, with separation exponent 1.
-    n_features : int, default 2
-        Features after the first carry no information.
+    `margin`, in [0, 1), is the margin under the linear `kernel`. At 0 the classes touch, with
+    separation exponent 1. Features after the first carry no information.
     """
 
+    bayes_risk = 0.0
     kernel = Linear()
     loss = Hinge()
 
@@ -159,10 +141,6 @@ class SeparatedClasses(ClassificationDistribution):
         self.n_features = integer("n_features", n_features)
         self.input_radius = math.sqrt(self.n_features)
         self.separation_exponent = math.inf if margin else 1.0
-
-    @property
-    def bayes_risk(self) -> float:
-        return 0.0
 
     def predicted_rate(self) -> Rate:
         cover = log_cover(self.kernel, n_features=self.n_features, input_radius=self.input_radius)

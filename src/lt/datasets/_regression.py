@@ -20,19 +20,10 @@ class SourceCondition(Distribution):
     and eigenvalues that fall as 1/j². The j-th coefficient of g falls as 1/√j, on the edge of
     being square-summable, so that f_ρ is no smoother than asked. It is scaled to unit L² norm.
 
-    Parameters
-    ----------
-    exponent : float
-        r > 0. From 1/2 on, f_ρ lies in the kernel's space however many terms there are.
-    noise : float, default 0.5
-        The noise is uniform on [−noise, noise].
-    n_terms : int, default 256
-        The series stops here, so f_ρ acts smoother once λ is below about 1/n_terms².
-
-    Attributes
-    ----------
-    spectrum : lt.bounds.Spectrum
-        Gives the exact regularisation error and source norm.
+    `exponent` is r > 0. From 1/2 on, f_ρ lies in the kernel's space however many terms there are.
+    The series stops at `n_terms`, so f_ρ acts smoother once λ is below about 1/n_terms². The noise
+    is uniform on [−noise, noise]. The attribute `spectrum`, an `lt.bounds.Spectrum`, gives the
+    exact regularisation error and source norm.
     """
 
     n_features = 1
@@ -73,12 +64,9 @@ class SourceCondition(Distribution):
         return float(np.mean((values - means) ** 2))
 
     def _regression_function(self, X: Floats) -> Floats:
-        total = np.zeros(len(X))
-        for amplitude, omega, phase in zip(
-            self._amplitudes, self._frequencies, self._phases, strict=True
-        ):
-            total += amplitude * np.cos(omega * X[:, 0] - phase)
-        return total
+        terms = zip(self._amplitudes, self._frequencies, self._phases, strict=True)
+        waves = (amplitude * np.cos(omega * X[:, 0] - phase) for amplitude, omega, phase in terms)
+        return sum(waves, np.zeros(len(X)))
 
     def _targets(self, means: Floats, rng: np.random.Generator) -> Floats:
         return means + rng.uniform(-self.noise, self.noise, means.size)

@@ -65,13 +65,9 @@ class Distribution(Public, ABC):
     def risk(self, predictor: Predictor, *, n_points: int = N_POINTS) -> float:
         """The true error rate, or mean squared error, of a predictor.
 
-        Parameters
-        ----------
-        predictor : Model, fitted estimator or callable
-            For classes, a value of 0 or more predicts +1.
-        n_points : int, default 65536
-            The size of the fixed integration rule, rounded up to a power of two. Regions of
-            probability below about 1/n_points go unseen.
+        `predictor` is a Model, a fitted estimator or a function; for classes, a value of 0 or more
+        predicts +1. `n_points` is the size of the fixed integration rule, rounded up to a power of
+        two. Regions of probability below about 1/n_points go unseen.
         """
         return self.bayes_risk + self.excess_risk(predictor, n_points=n_points)
 

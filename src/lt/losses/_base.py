@@ -48,10 +48,7 @@ class Loss(Public, ABC):
 
     Every method works elementwise on arrays.
 
-    Attributes
-    ----------
-    smooth : bool
-        Whether the derivative is continuous. Set it to False if your loss has a kink.
+    `smooth` says whether the derivative is continuous. Set it to False if your loss has a kink.
     """
 
     smooth: bool = True

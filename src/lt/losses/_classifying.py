@@ -24,10 +24,7 @@ def _log_odds(likely: Floats, unlikely: Floats) -> Floats:
 class Hinge(ClassifyingLoss):
     """The loss ``max(1 − t, 0)^q`` of the support vector machine.
 
-    Parameters
-    ----------
-    q : float, default 1
-        The power, at least 1. The loss is smooth for q > 1.
+    The power q is at least 1. The loss is smooth for q > 1.
     """
 
     q: float = 1.0

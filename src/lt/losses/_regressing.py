@@ -44,11 +44,8 @@ class Square(RegressingLoss):
 class EpsilonInsensitive(RegressingLoss):
     """Vapnik's loss ``max(|t| − epsilon, 0)`` of support vector regression.
 
-    Parameters
-    ----------
-    epsilon : float
-        Half the width of the tube in which errors cost nothing. 0 gives the absolute loss,
-        whose minimiser is the median.
+    `epsilon` is half the width of the tube in which errors cost nothing. 0 gives the absolute loss,
+    whose minimiser is the median.
     """
 
     epsilon: float

@@ -1,4 +1,8 @@
-"""The learning problems that lt solves, one to a module."""
+"""The learning problems that lt solves, one to a module.
+
+An argument that a scheme's own description leaves out is as in `lt.fit`. A scheme that only
+classifies takes any two labels as y.
+"""
 
 import lazy_loader
 

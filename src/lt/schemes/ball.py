@@ -47,24 +47,13 @@ def erm_over_ball(
 ) -> Model:
     """Minimise the mean loss subject to ``‖f‖ ≤ radius``.
 
-    Parameters
-    ----------
-    X, y, loss, kernel, sample_weight, warm_start
-        As in `lt.fit`. With several targets, the norm is taken over all of them.
-    radius : float
-        Positive.
-    offset : bool, default True
-        Whether to fit a b, which the radius does not limit. Bounds for a ball assume none.
-    tol, max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`. `max_iter` limits each fit of the search. `tol` (default 1e-3) also bounds
-        how far the last one's norm is from the radius or, inside the ball, the duality gap, both
-        relatively.
+    `radius` is positive. It limits the norm over all targets together, and not the offset; bounds
+    for a ball assume ``offset=False``. `max_iter` limits each fit of the search. `tol` (default
+    1e-3) also bounds how far the last one's norm is from the radius or, inside the ball, the
+    duality gap, both relatively. For the other arguments, see `lt.fit`.
 
-    Returns
-    -------
-    Model
-        It never lies outside the ball. Its objective is the mean loss, and its `lam` is the one
-        at which `lt.fit` gives the same function: zero or tiny if the constraint does not bind.
+    The model never lies outside the ball. Its objective is the mean loss, and its `lam` is the one
+    at which `lt.fit` gives the same function: zero or tiny if the constraint does not bind.
 
     Examples
     --------
@@ -151,10 +140,8 @@ class _Search:
 
     def _unconstrained(self) -> Model | None:
         model, _ = erm_sample(self.sample, self.loss, self.control, offset=self.offset)
-        found = model.convergence
-        self.lower = max(self.lower, found.objective - found.duality_gap)
-        self.steps += found.iterations
-        return model if found.converged and model.norm <= self.radius else None
+        self._note(model, 0.0)
+        return model if model.convergence.converged and model.norm <= self.radius else None
 
     def _miss(self, log_lam: float) -> float:
         """ln(norm / radius) of the fit at this lam, or 0 to end the search."""
@@ -173,14 +160,15 @@ class _Search:
             guess = self.sample.guess(self.fits[nearest])
             if guess is not None and not self.loss.smooth:
                 guess *= math.exp(nearest - log_lam)  # keeps coefficients on their bounds
-        model = fit_sample(
-            self.sample, self.loss, lam, self.control, offset=self.offset, guess=guess
-        )
+        fit = fit_sample(self.sample, self.loss, lam, self.control, offset=self.offset, guess=guess)
+        self._note(fit, lam)
+        return fit
+
+    def _note(self, model: Model, lam: float) -> None:
         found = model.convergence
         bound = found.objective - found.duality_gap - lam * self.radius * self.radius
         self.lower = max(self.lower, bound)
         self.steps += found.iterations
-        return model
 
     def _violation(self, model: Model) -> float:
         off_sphere = abs(model.norm / self.radius - 1)
@@ -198,9 +186,8 @@ class _Search:
         violation, risk = self._violation(model), _risk(model)
         converged = violation <= self.tol and model.convergence.converged
         if model.norm > self.radius:
-            model = dataclasses.replace(
-                model, coef=model.coef * (self.radius / model.norm), norm=self.radius
-            )
+            shrunk = model.coef * (self.radius / model.norm)
+            model = dataclasses.replace(model, coef=shrunk, norm=self.radius)
             coef = np.asarray(self.sample.guess(model))
             values = training_values(self.sample, coef, self.control.threads) + model.offset
             risk = mean_loss(self.sample, self.loss(self.sample.columns, values))

@@ -25,15 +25,8 @@ _HINGE = Hinge()
 class PolynomialSVM(Public):
     """A fitted classifier and why it has its degree. It prints as that reason.
 
-    Attributes
-    ----------
-    model : Model
-    degree : int
-    reason : str
-    test : CovarianceTest or None
-        Under the covariance rule, if the test was run.
-    risk_bounds : dict or None
-        Under the structural rule, the bound on each degree's hinge risk.
+    `test` is there if the covariance rule ran it. Under the structural rule, `risk_bounds` holds
+    the bound on each degree's hinge risk.
     """
 
     model: Model = field(repr=False)
@@ -68,12 +61,10 @@ def polynomial_svm(
     """Choose a degree, and fit an SVM with the kernel ``(1 + x·x′)^degree``.
 
     Standardise the features first. If the rule supports no degree, the lowest is fitted and the
-    reason says so.
+    reason says so. For the arguments that are not listed, see `lt.fit`.
 
     Parameters
     ----------
-    X, y, lam, tol, max_iter, max_time, n_jobs
-        As in `lt.fit`.
     rule : {"covariance", "ratio", "structural"}, default "covariance"
         "covariance" takes degree 2 if there are rows enough for it and
         `covariance_difference_test` rejects, and else 1. The others are the rules of
@@ -92,10 +83,6 @@ def polynomial_svm(
         The structural rule's candidates.
     moment_order, moment_ratio : float
         The structural rule's assumption; see `choose_degree`.
-
-    Returns
-    -------
-    PolynomialSVM
     """
     if rule not in ("covariance", "ratio", "structural"):
         raise ValueError(f"rule must be 'covariance', 'ratio' or 'structural', got {rule!r}.")

@@ -13,12 +13,7 @@ from .._state import Public
 
 @dataclass(frozen=True, kw_only=True)
 class ConfusionSummary(Public):
-    """Counts of right and wrong predictions. ``a + b`` pools two, and printing gives the table.
-
-    Attributes
-    ----------
-    false_positives, false_negatives, true_positives, true_negatives : int
-    """
+    """Counts of right and wrong predictions. ``a + b`` pools two, and printing gives the table."""
 
     false_positives: int
     false_negatives: int
@@ -79,16 +74,8 @@ def _share(part: int, whole: int) -> float:
 def confusion_summary(y_true: Any, y_pred: Any, *, positive: Any = None) -> ConfusionSummary:
     """Count the errors of each kind that a two-class prediction makes.
 
-    Parameters
-    ----------
-    y_true, y_pred : array-like of shape (n_rows,)
-        The true and the predicted labels.
-    positive : label, optional
-        By default the later of the two in sorted order, as in a Model. Needed if only one occurs.
-
-    Returns
-    -------
-    ConfusionSummary
+    The `positive` label is by default the later of the two in sorted order, as in a Model. It is
+    needed if only one occurs.
 
     Examples
     --------
@@ -111,12 +98,9 @@ def confusion_summary(y_true: Any, y_pred: Any, *, positive: Any = None) -> Conf
         positive = max(labels)
     elif np.ndim(positive) or len(labels | {positive}) > 2:
         raise ValueError(f"positive must be one of {sorted(labels)}, got {positive!r}.")
-    counts = np.bincount(2 * (truth == positive) + (predicted == positive), minlength=4)
+    tn, fp, fn, tp = np.bincount(2 * (truth == positive) + (predicted == positive), minlength=4)
     return ConfusionSummary(
-        true_negatives=counts[0],
-        false_positives=counts[1],
-        false_negatives=counts[2],
-        true_positives=counts[3],
+        true_negatives=tn, false_positives=fp, false_negatives=fn, true_positives=tp
     )
 
 

@@ -50,20 +50,9 @@ def covariance_difference_test(
 
     A rejection does not promise that degree 2 errs less; confirm that on held-out rows.
 
-    Parameters
-    ----------
-    X : array-like or sparse matrix of shape (n_rows, n_features)
-        Each class needs more rows than features, and a covariance that is not singular.
-    y : array-like of shape (n_rows,)
-        Any two labels.
-    n_permutations : int, default 0
-        Shuffles for the permutation p-value, which is at least ``1 / (n_permutations + 1)``.
-    random_state : int, Generator or RandomState, optional
-        Seeds the shuffles.
-
-    Returns
-    -------
-    CovarianceTest
+    X may be sparse, and y holds any two labels. Each class needs more rows than features, and a
+    covariance that is not singular. The permutation p-value comes from `n_permutations` shuffles,
+    which `random_state` seeds, and is at least ``1 / (n_permutations + 1)``.
     """
     X = as_rows("X", X)
     size, width = X.shape

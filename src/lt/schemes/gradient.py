@@ -20,26 +20,20 @@ from .._resources import require_memory, safe_symmetric_products
 from .._state import Public
 from .._typing import Floats, Indices
 from ..kernels import Kernel, Precomputed, require_definite
-from ..model import Convergence, Model
+from ..model import Model
 from ..solvers.conjugate_gradients import conjugate_gradients
 from ..solvers.control import Control
 from ..solvers.low_rank import GreedyBasis
+from ..solvers.solution import Solution, convergence_of
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedGradient(Public):
     """An estimate g of the gradient of E[y | x], and what it says about the features.
 
-    Attributes
-    ----------
-    model : Model
-        ``model.predict(X)`` is g at each row, of shape (n_rows, n_features).
-    importance : ndarray of shape (n_features,)
-        ‖g_l‖ / ‖g‖ for each feature l. The squares sum to 1, unless g is zero.
-    ranking : ndarray of shape (n_features,)
-        The features, most important first.
-    bandwidth : float
-        The one that was used.
+    ``model.predict(X)`` is g at each row, of shape (n_rows, n_features). `importance` holds ‖g_l‖ /
+    ‖g‖ for each feature l, and its squares sum to 1 unless g is zero. `ranking` lists the features,
+    most important first. `bandwidth` is the one that was used.
     """
 
     model: Model = field(repr=False)
@@ -83,27 +77,11 @@ def learn_gradient(
     ``lam · Σ_l ‖g_l‖²``, where ``w_ij = exp(−‖x_j − x_i‖² / (2·bandwidth²))``. A derivative has
     the units of its feature, so standardise the features before comparing them.
 
-    Parameters
-    ----------
-    X : array-like or sparse matrix of shape (n_rows, n_features)
-    y : array-like of shape (n_rows,)
-        Real values, or two labels that are not numbers, which count as −1 and +1.
-    kernel : Kernel
-        The space of each partial derivative. It must be positive semidefinite and not precomputed.
-    lam : float
-        Positive.
-    bandwidth : float, optional
-        By default the median distance between different rows, with pairs weighted as below.
-    sample_weight : array-like of shape (n_rows,), optional
-        A pair counts by the product of its weights.
-    tol : float, optional
-        The relative residual to reach (default 1e-8).
-    max_iter, max_time, n_jobs, progress
-        As in `lt.fit`.
-
-    Returns
-    -------
-    LearnedGradient
+    y holds one real target, or two labels that are not numbers, which count as −1 and +1. `kernel`
+    gives the space of each partial derivative; it must be positive semidefinite and not
+    precomputed. A pair counts by the product of its `sample_weight`, and the default `bandwidth` is
+    the median distance between different rows, with pairs weighted so. `tol` is the relative
+    residual to reach (default 1e-8). For the other arguments, see `lt.fit`.
 
     Examples
     --------
@@ -127,22 +105,21 @@ def learn_gradient(
         axes, triangle = linalg.qr(points.T, mode="economic", overwrite_a=True)
         points = triangle.T
     pairs = _Pairs(points, sample.weights / sample.weights.sum(), bandwidth)
-    coordinates, convergence = _solve(pairs, sample.y.ravel(), basis.values, lam, control)
-    coordinates = coordinates if axes is None else coordinates @ axes.T
-    coef = basis.coefficients(coordinates)
+    solution = _solve(pairs, sample.y.ravel(), basis.values, lam, control)
+    coordinates = solution.coef if axes is None else solution.coef @ axes.T
 
     norms = np.linalg.norm(coordinates, axis=0)
     norm = float(np.linalg.norm(norms))
     model = Model(
         centers=sample.X[basis.pivots],
-        coef=coef,
+        coef=basis.coefficients(coordinates),
         offset=np.zeros(len(norms)),
         norm=norm,
         support=sample.kept[basis.pivots],
         kernel=kernel,
         loss=None,
         lam=lam,
-        convergence=convergence,
+        convergence=convergence_of([solution]),
         n_features=len(norms),
     )
     ranking = np.argsort(-norms, kind="stable")
@@ -162,11 +139,8 @@ def _checked_sample(X: Any, y: Any, kernel: Kernel, sample_weight: Any) -> Sampl
     if size < 2:
         raise ValueError("X has one row with weight, but differences need at least two.")
     require_definite(kernel, sample.gram, "for features to be ranked by norm")
-    require_memory(
-        8 * size * (7 * size + 4 * width),
-        f"Learning a gradient from {size:,} rows of {width:,} features",
-        "Use a random subset of the rows.",
-    )
+    what = f"Learning a gradient from {size:,} rows of {width:,} features"
+    require_memory(8 * size * (7 * size + 4 * width), what, "Use a random subset of the rows.")
     return sample
 
 
@@ -228,10 +202,8 @@ class _Pairs:
         return totals / totals.sum(), scatter
 
 
-def _solve(
-    pairs: _Pairs, y: Floats, basis: Floats, lam: float, control: Control
-) -> tuple[Floats, Convergence]:
-    """The optimal g in the coordinates of `basis`."""
+def _solve(pairs: _Pairs, y: Floats, basis: Floats, lam: float, control: Control) -> Solution:
+    """The optimal g in the coordinates of `basis`, in which the Gram matrix is the identity."""
     pull, at_zero = pairs.pull(y)
     shares, scatter = pairs.separable()
     scaled = basis * np.sqrt(shares)[:, None]
@@ -250,24 +222,14 @@ def _solve(
         return (flat.reshape(shape) @ feature_axes / diagonal @ feature_axes.T).reshape(flat.shape)
 
     targets = (functions.T @ pull).reshape(1, -1)
+    tol, patience = control.tol or 1e-8, max(control.max_iter or 0, 5000)
     with control.reporter() as report:
-        solution = conjugate_gradients(
-            multiply,
-            targets,
-            precondition,
-            control,
-            tol=control.tol or 1e-8,
-            patience=max(control.max_iter or 0, 5000),
-            report=report,
+        found = conjugate_gradients(
+            multiply, targets, precondition, control, tol=tol, patience=patience, report=report
         )
-    control.warn_unless_converged(solution.status, solution.violation)
-    objective = at_zero - float(np.vdot(solution.vectors, targets + solution.residuals))
-    convergence = Convergence(
-        objective=objective,
-        # The objective is a quadratic whose curvature is at least lam, and is never negative.
-        duality_gap=min(float(np.sum(solution.residuals**2)) / lam, abs(objective)),
-        violation=solution.violation,
-        converged=solution.status == "converged",
-        iterations=solution.iterations,
-    )
-    return row_axes @ solution.vectors.reshape(shape), convergence
+    control.warn_unless_converged(found.status, found.violation)
+    objective = at_zero - float(np.vdot(found.vectors, targets + found.residuals))
+    # The objective is a quadratic whose curvature is at least lam, and is never negative.
+    gap = min(float(np.sum(found.residuals**2)) / lam, abs(objective))
+    g = row_axes @ found.vectors.reshape(shape)
+    return Solution(g, g, [], objective, gap, found.violation, found.iterations, found.status)

@@ -6,7 +6,6 @@ the next. The Gram matrix is never stored.
 """
 
 import math
-from dataclasses import dataclass
 from typing import Any, Never
 
 import numpy as np
@@ -24,16 +23,6 @@ from ..solvers.solution import Solution
 
 _DEFAULT_TOL = 1e-6
 _BATCH = 24
-
-
-@dataclass
-class _Iterate:
-    alpha: Floats
-    offset: float = 0.0
-    lower: float = 0.0  # on the minimum
-    violation: float = math.inf
-    steps: int = 0
-    status: str = "converged"
 
 
 def lp_svm(
@@ -58,21 +47,9 @@ def lp_svm(
     The penalty leaves far fewer centres than an SVM has, and the problem stays convex for an
     indefinite kernel.
 
-    Parameters
-    ----------
-    X, y, kernel, offset, sample_weight, warm_start
-        As in `lt.fit`; y holds any two labels.
-    lam : float
-        Positive; the larger, the fewer centres.
-    tol : float, default 1e-6
-        Bounds the duality gap as a share of the objective.
-    max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`, with steps of HiGHS. No kernel values are cached.
-
-    Returns
-    -------
-    Model
-        Its coefficients are ``α_j y_j``.
+    The larger `lam`, the fewer centres; their coefficients are ``α_j y_j``. `tol` (default 1e-6)
+    bounds the duality gap as a share of the objective, `max_iter` counts the steps of HiGHS, and no
+    kernel values are cached. For the other arguments, see `lt.fit`.
 
     Examples
     --------
@@ -86,70 +63,61 @@ def lp_svm(
     sample = Sample.checked(X, y, kernel, sample_weight, classify=True)
     guess = sample.guess(warm_start)
     centers = np.empty(0, np.int64) if guess is None else np.flatnonzero(guess)
-    found = _generate_columns(sample, lam, bool(offset), centers, control)
+    alpha, b, lower, steps, ending = _generate_columns(sample, lam, bool(offset), centers, control)
 
-    coef = found.alpha * sample.y
+    coef = alpha * sample.y
     values = training_values(sample, coef, control.threads)
-    risk = mean_loss(sample, Hinge()(sample.y, values + found.offset))
-    objective = risk + lam * float(found.alpha.sum())
-    gap = max(objective - found.lower, 0.0)
-    converged = gap <= (control.tol or _DEFAULT_TOL) * objective
-    if not converged:
-        warn_unconverged("lp_svm", found.status, gap)
-    status = "converged" if converged else "stalled"
-    solution = Solution(
-        coef, values, [found.offset], objective, gap, gap / objective, found.steps, status
-    )
+    objective = mean_loss(sample, Hinge()(sample.y, values + b)) + lam * float(alpha.sum())
+    gap = max(objective - lower, 0.0)
+    status = "converged" if gap <= (control.tol or _DEFAULT_TOL) * objective else "stalled"
+    if status != "converged":
+        warn_unconverged("lp_svm", ending, gap)
+    solution = Solution(coef, values, [b], objective, gap, gap / objective, steps, status)
     return sample.model([solution], loss=Hinge(), lam=lam, convex=True)
 
 
 def _generate_columns(
     sample: Sample, lam: float, offset: bool, centers: Indices, control: Control
-) -> _Iterate:
+) -> tuple[Floats, float, float, int, str]:
+    """α, the offset, a lower bound on the minimum, the steps taken, and how the last one ended."""
     y, size = sample.y, len(sample.y)
     bounds = np.column_stack([np.zeros(size), sample.weights / sample.weights.mean()])
-    balance = {"A_eq": y[None], "b_eq": [0.0]} if offset else {}
+    fixed = {"bounds": bounds} | ({"A_eq": y[None], "b_eq": [0.0]} if offset else {})
     # HiGHS's tolerances are absolute, so constraints are scaled until theirs is small beside lam.
     unit = min(lam * size, np.abs(sample.gram.diagonal()).max() or 1)
-    found, previous = _Iterate(np.zeros(size)), math.inf
+    gains, alpha = np.ones(size), np.zeros(size)
+    b, lower, steps, previous = 0.0, 0.0, 0, math.inf
     with control.reporter() as report:
         while True:
             matrix = sample.gram.block(centers, threads=control.threads)
             matrix *= y / unit
             matrix *= y[centers, None]
             limits = np.full(len(centers), lam * size / unit)
-            result, found.status = maximize(
-                np.ones(size),
-                control,
-                steps=found.steps,
-                A_ub=matrix,
-                b_ub=limits,
-                bounds=bounds,
-                **balance,
-            )
-            found.steps += result.nit
-            if found.status != "converged":
-                return found
-            found.alpha = np.zeros(size)
-            found.alpha[centers] = np.maximum(-result.ineqlin.marginals, 0) / unit
-            found.offset = -float(result.eqlin.marginals[0]) if offset else 0.0
+            result, status = maximize(gains, control, steps, A_ub=matrix, b_ub=limits, **fixed)
+            steps += result.nit
+            if status != "converged":
+                break
+            alpha = np.zeros(size)
+            alpha[centers] = np.maximum(-result.ineqlin.marginals, 0) / unit
+            b = -float(result.eqlin.marginals[0]) if offset else 0.0
 
             # Dividing u by the largest load makes it feasible for every centre.
             loads = y * training_values(sample, y * result.x, control.threads) / (lam * size)
             value = -result.fun / size
-            found.lower = max(found.lower, value / max(float(loads.max()), 1))
-            found.violation = 1 - found.lower / value if value > 0 else 0.0
-            report(found.steps, found.violation)
+            lower = max(lower, value / max(float(loads.max()), 1))
+            violation = 1 - lower / value if value > 0 else 0.0
+            report(steps, violation)
             loads[centers] = 0
             violated = np.flatnonzero(loads > 1)
-            if found.violation <= (control.tol or _DEFAULT_TOL) / 2 or len(violated) == 0:
-                return found
+            if violation <= (control.tol or _DEFAULT_TOL) / 2 or len(violated) == 0:
+                break
             if value < previous * (1 - 1e-9):  # dropping centres only after progress cannot cycle
                 slack = result.ineqlin.residual / limits
                 centers = centers[slack <= 0.01]
             previous = value
-            count = max(_BATCH, int(np.count_nonzero(found.alpha)))
+            count = max(_BATCH, int(np.count_nonzero(alpha)))
             centers = np.concatenate([centers, _spread(violated, loads, count)])
+    return alpha, b, lower, steps, status
 
 
 def _spread(violated: Indices, loads: Floats, count: int) -> Indices:

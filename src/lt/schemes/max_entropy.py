@@ -50,22 +50,12 @@ def max_entropy_discrimination(
     Under P₀, f is a Gaussian process whose covariance is the kernel, b is flat, and each margin
     has the density ``c · exp(−c (1 − γ))`` on γ ≤ 1.
 
-    Parameters
-    ----------
-    X, y, kernel, offset, warm_start
-        As in `lt.fit`; y holds any two labels. Scale the kernel for a wider prior on f.
-    c : float
-        Above 1, or else the prior meets every constraint and f is zero. It is the price of a
-        margin below 1, and as it grows the fit approaches the SVM with scikit-learn's C = c.
-    sample_weight : array-like of shape (n_rows,), optional
-        How many times each row counts.
-    tol, max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`.
+    `c` must be above 1, or else the prior meets every constraint and f is zero. It is the price of
+    a margin below 1, and as it grows the fit approaches the SVM with scikit-learn's C = c. Scale
+    the kernel for a wider prior on f. `sample_weight` says how many times each row counts. For the
+    other arguments, see `lt.fit`.
 
-    Returns
-    -------
-    Model
-        The mean of f + b under P. Its objective is the divergence.
+    The model is the mean of f + b under P, and its objective is the divergence.
 
     Examples
     --------
@@ -87,9 +77,8 @@ def max_entropy_discrimination(
     control.warn_unless_converged(status, violation)
     divergence, gap = dual.margin_divergence_and_gap()
     objective = max(float(dual.coef @ dual.values), 0.0) / 2 + divergence
-    solution = Solution(
-        dual.coef, dual.values, [dual.offset], objective, gap, violation, dual.steps, status
-    )
+    coef, values = dual.coef, dual.values
+    solution = Solution(coef, values, [dual.offset], objective, gap, violation, dual.steps, status)
     return sample.model([solution], loss=None, lam=None)
 
 

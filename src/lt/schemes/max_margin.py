@@ -43,26 +43,12 @@ def hard_margin(
 ) -> Model:
     """Find the separator of maximal margin: minimise ``‖f‖²`` subject to ``y·(f(x) + b) ≥ 1``.
 
-    Parameters
-    ----------
-    X, y, offset, warm_start
-        As in `lt.fit`; y holds any two labels.
-    kernel : Kernel, default Linear()
-    sample_weight : array-like of shape (n_rows,), optional
-        Rows of zero weight are left out; other weights make no difference.
-    tol, max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`.
+    Rows of zero weight are left out; other weights make no difference. For the other arguments, see
+    `lt.fit`. If no function of the kernel's space separates the classes, it raises
+    `lt.NotSeparableError`.
 
-    Returns
-    -------
-    Model
-        Its nearest rows have ``y·(f(x) + b) = 1`` and lie at the distance ``margin`` from the
-        boundary. Its objective is ‖f‖².
-
-    Raises
-    ------
-    NotSeparableError
-        If no function of the kernel's space separates the classes.
+    The model's nearest rows have ``y·(f(x) + b) = 1`` and lie at the distance ``margin`` from the
+    boundary. Its objective is ‖f‖².
 
     Examples
     --------
@@ -82,22 +68,15 @@ def hard_margin(
     control.warn_unless_converged(solution.status, solution.violation)
 
     # Rescaled to meet every constraint, so that the margin is attained and the gap is a proof.
-    lowest, highest = solution.values[sample.y > 0].min(), solution.values[sample.y < 0].max()
-    shift = -(lowest + highest) / 2 if offset else 0.0
-    least = float(min(lowest + shift, -highest - shift))
-    scale = 1 / least if least > 0 else 1.0
-    objective = (scale * solution.norm) ** 2 if least > 0 else math.inf
-    attained = dataclasses.replace(
-        solution,
-        variables=scale * solution.coef,
-        values=scale * solution.values,
-        offsets=[scale * shift],
-        objective=objective,
-        gap=max(objective - 2 * (solution.objective - solution.gap), 0.0)
-        if least > 0
-        else math.inf,
-    )
-    return sample.model([attained], loss=Hinge(), lam=None)
+    least, shift = _least_margin(sample, bool(offset), solution)
+    scale, objective, gap = 1.0, math.inf, math.inf
+    if least > 0:
+        scale = 1 / least
+        objective = (scale * solution.norm) ** 2
+        gap = max(objective - 2 * (solution.objective - solution.gap), 0.0)
+    solution.variables, solution.values = scale * solution.coef, scale * solution.values
+    solution.offsets, solution.objective, solution.gap = [scale * shift], objective, gap
+    return sample.model([solution], loss=Hinge(), lam=None)
 
 
 def _solve(sample: Sample, offset: bool, guess: Floats | None, control: Control) -> Solution:
@@ -110,28 +89,25 @@ def _solve(sample: Sample, offset: bool, guess: Floats | None, control: Control)
     (first,) = solve_duals([problem], dataclasses.replace(control, max_iter=patience), warn=False)
     if first.status in ("converged", "max_time"):
         return first
-    if _proved_inseparable(sample, offset, first, control):
+    if _least_margin(sample, offset, first)[0] <= 0 and _proved_overlap(sample, offset, control):
         raise NotSeparableError
     left = None if control.max_iter is None else control.max_iter - first.iterations
-    (second,) = solve_duals(
-        [dataclasses.replace(problem, start=first.variables)],
-        dataclasses.replace(control, max_iter=left),
-        warn=False,
-    )
-    if second.status in ("stalled", "imprecise") and not _separates(sample, offset, second):
+    problem = dataclasses.replace(problem, start=first.variables)
+    (second,) = solve_duals([problem], dataclasses.replace(control, max_iter=left), warn=False)
+    if second.status in ("stalled", "imprecise") and _least_margin(sample, offset, second)[0] <= 0:
         raise NotSeparableError
     return dataclasses.replace(second, iterations=first.iterations + second.iterations)
 
 
-def _separates(sample: Sample, offset: bool, solution: Solution) -> bool:
+def _least_margin(sample: Sample, offset: bool, solution: Solution) -> tuple[float, float]:
+    """The least ``y·(f(x) + b)`` over the rows, and the b that makes it greatest."""
     lowest, highest = solution.values[sample.y > 0].min(), solution.values[sample.y < 0].max()
-    return bool(lowest > highest if offset else lowest > 0 > highest)
+    shift = -(lowest + highest) / 2 if offset else 0.0
+    return float(min(lowest + shift, -highest - shift)), shift
 
 
-def _proved_inseparable(sample: Sample, offset: bool, solution: Solution, control: Control) -> bool:
+def _proved_overlap(sample: Sample, offset: bool, control: Control) -> bool:
     """Asks a linear programme: the least mean hinge is zero exactly if the data are separable."""
-    if _separates(sample, offset, solution):
-        return False
     # Imported here, because they bring in SciPy, which is slow to load.
     from .._problems.span import Span
     from .._problems.unpenalized import minimize_in_span

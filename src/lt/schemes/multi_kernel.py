@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, Never
 
 import numpy as np
@@ -13,8 +14,9 @@ from .._problems.sample import Sample, check_loss
 from ..kernels import Gaussian, Kernel, Polynomial, Sum, check_kernel, require_definite
 from ..losses import ClassifyingLoss, Loss
 from ..model import Model
-from ..solvers.control import Control
+from ..solvers.control import Control, Report
 
+_Family = tuple[Kernel, ...]
 _WHY_DEFINITE = "for its minimum to be compared with others"
 
 
@@ -43,34 +45,16 @@ def multi_kernel_fit(
 ) -> Model:
     """Minimise ``mean loss + lam · ‖f‖²`` over the kernel as well as over f.
 
-    The candidates are `kernels`, then the Gaussians of `sigma_range`, then the polynomials of
-    `degrees`. A larger kernel has a smaller penalty, so give candidates of like size.
+    The candidates are `kernels`, then Gaussians of `n_sigmas` widths in geometric progression over
+    `sigma_range` (the least and the greatest, both positive), then ``Polynomial(degree)`` for each
+    of `degrees`. A larger kernel has a smaller penalty, so give candidates of like size.
 
-    Parameters
-    ----------
-    X, y, loss, lam, offset, sample_weight, warm_start
-        As in `lt.fit`.
-    kernels : iterable of Kernel, optional
-    sigma_range : (float, float), optional
-        The least and the greatest width of a Gaussian, both positive.
-    n_sigmas : int, default 10
-        How many widths to take from that range, in geometric progression.
-    degrees : iterable of int, optional
-        For each, ``Polynomial(degree)``.
-    hull : bool, default False
-        Whether to search all convex combinations of the candidates, and not only pick one.
-    hull_tol : float, default 1e-3
-        The search of the hull ends when no other weights can lower the objective by more than
-        this share of it.
-    tol, max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`.
-        `max_iter` limits each fit, and `max_time` all of them together.
+    It picks one or, with `hull`, searches all their convex combinations until no other weights can
+    lower the objective by more than the share `hull_tol` of it. `max_iter` limits each fit, and
+    `max_time` all of them together. For the other arguments, see `lt.fit`.
 
-    Returns
-    -------
-    Model
-        Its `kernel` is the one found, and `kernel_weights` holds the share in it of each of
-        `candidates`. Its duality gap is against the minimum over the whole family.
+    The model's `kernel` is the one found, and `kernel_weights` holds the share in it of each of
+    `candidates`. Its duality gap is against the minimum over the whole family.
 
     Examples
     --------
@@ -95,20 +79,21 @@ def multi_kernel_fit(
     # The sum reads X as all of its parts must, and refuses kernels that cannot share one X.
     reader = family[0] if len(family) == 1 else Sum(family)
     sample = Sample.checked(X, y, reader, sample_weight, classify=classify)
-    if hull and len(family) > 1:
-        # Imported here, because it brings in SciPy, which is slow to load.
-        from .._problems.hull import Hull
+    quiet = control.quiet()
+    with control.reporter() as report:
+        if hull and len(family) > 1:
+            # Imported here, because it brings in SciPy, which is slow to load.
+            from .._problems.hull import Hull
 
-        for kernel in family:
-            require_definite(kernel, kernel._gram(sample.X), _WHY_DEFINITE)
-        search = Hull(sample, family, loss, lam, bool(offset), control.quiet())
-        with control.reporter() as report:
+            for kernel in family:
+                require_definite(kernel, kernel._gram(sample.X), _WHY_DEFINITE)
+            search = Hull(sample, family, loss, lam, bool(offset), quiet)
             model = search.minimize(hull_tol, warm_start, report)
-        status = search.control.limit() or "stalled"
-    else:
-        model, status = _best(sample, family, loss, lam, bool(offset), warm_start, control)
-    if not model.convergence.converged:
-        warn_unconverged("multi_kernel_fit", status, model.convergence.duality_gap)
+        else:
+            fit = partial(fit_sample, loss=loss, lam=lam, control=quiet, offset=offset)
+            model = _best(sample, family, fit, warm_start, report)
+    if not (found := model.convergence).converged:
+        warn_unconverged("multi_kernel_fit", quiet.limit() or "stalled", found.duality_gap)
     return dataclasses.replace(model, candidates=family)
 
 
@@ -129,28 +114,20 @@ def _gaussians(sigma_range: Any, count: int) -> list[Gaussian]:
 
 
 def _best(
-    sample: Sample,
-    family: tuple[Kernel, ...],
-    loss: Loss,
-    lam: float,
-    offset: bool,
-    start: Model | None,
-    control: Control,
-) -> tuple[Model, str]:
+    sample: Sample, family: _Family, fit: partial[Model], start: Model | None, report: Report
+) -> Model:
     """The best single kernel. Each fit starts from the one before."""
-    quiet, reports, best, winner = control.quiet(), [], None, 0
-    with control.reporter() as report:
-        for index, kernel in enumerate(family):
-            own = dataclasses.replace(sample, kernel=kernel)
-            require_definite(kernel, own.gram, _WHY_DEFINITE)
-            # Coefficients that suit one kernel are a poor start for another of a different kind.
-            alike = index == 0 or type(kernel) is type(family[index - 1]) is Gaussian
-            guess = sample.guess(start) if alike else None
-            start = fit_sample(own, loss, lam, quiet, offset=offset, guess=guess)
-            reports.append(start.convergence)
-            report(sum(each.iterations for each in reports), start.convergence.violation)
-            if best is None or start.convergence.objective < best.convergence.objective:
-                best, winner = start, index
+    reports, best, winner = [], None, 0
+    for index, kernel in enumerate(family):
+        own = dataclasses.replace(sample, kernel=kernel)
+        require_definite(kernel, own.gram, _WHY_DEFINITE)
+        # Coefficients that suit one kernel are a poor start for another of a different kind.
+        alike = index == 0 or type(kernel) is type(family[index - 1]) is Gaussian
+        start = fit(own, guess=sample.guess(start) if alike else None)
+        reports.append(start.convergence)
+        report(sum(each.iterations for each in reports), start.convergence.violation)
+        if best is None or start.convergence.objective < best.convergence.objective:
+            best, winner = start, index
     assert best is not None
     bounds = [max(each.objective - each.duality_gap, 0.0) for each in reports]
     objective = best.convergence.objective
@@ -163,5 +140,4 @@ def _best(
         iterations=sum(each.iterations for each in reports),
     )
     weights = (np.arange(len(family)) == winner).astype(float)
-    model = dataclasses.replace(best, convergence=convergence, kernel_weights=weights)
-    return model, quiet.limit() or "stalled"
+    return dataclasses.replace(best, convergence=convergence, kernel_weights=weights)

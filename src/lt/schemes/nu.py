@@ -60,27 +60,12 @@ def nu_svm(
 ) -> MarginModel:
     """Minimise ``½‖f‖² − nu · r + mean (r − y · (f(x) + b))₊`` over f, b and the margin r ≥ 0.
 
-    Parameters
-    ----------
-    X : array-like or sparse matrix of shape (n_rows, n_features)
-    y : array-like of shape (n_rows,)
-        Any two labels.
-    kernel : Kernel
-    nu : float
-        At least the share of rows inside the margin, and at most the share of support vectors.
-        It cannot exceed twice the share of the smaller class.
-    sample_weight, warm_start
-        As in `lt.fit`.
-    tol : float, default 1e-3
-        In units of the margin.
-    max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`.
+    `nu` is at least the share of rows inside the margin, and at most the share of support vectors.
+    It cannot exceed twice the share of the smaller class. `tol` (default 1e-3) is in units of the
+    margin. For the other arguments, see `lt.fit`.
 
-    Returns
-    -------
-    MarginModel
-        ``f + b``, with r as its ``margin``. `lt.NuSVC` outputs ``(f + b) / r``. If the margin
-        cannot be told from zero, there is a warning and the fit has not converged.
+    The model is ``f + b``, with r as its ``margin``; `lt.NuSVC` outputs ``(f + b) / r``. If the
+    margin cannot be told from zero, there is a warning and the fit has not converged.
 
     Examples
     --------
@@ -95,18 +80,16 @@ def nu_svm(
     weights, size, guess = sample.weights, len(sample.y), sample.guess(warm_start)
     pair = OneVsOne((sample.y > 0).astype(np.int64), 2, weights)
     errors = pair.margin_errors(weights, np.ones(2), nu)
-    problems = pair.margin_problems(
-        sample.gram, weights, errors, nu, None if guess is None else guess.T
-    )
+    start = None if guess is None else guess.T
+    problems = pair.margin_problems(sample.gram, weights, errors, nu, start)
     (solution,), (margin,), convergence = solve_margins(problems, control)
     # The solver's f is `size` times this one, and its rows are grouped by class.
     back = np.argsort(pair.pairs[0].rows)
     solution.variables, solution.values = solution.coef[back] / size, solution.values[back] / size
     solution.offsets = [middle(solution) / size]
     model = sample.model([solution], loss=None, lam=None)
-    return MarginModel(
-        **vars(dataclasses.replace(model, convergence=convergence)), margin=margin / size
-    )
+    model = dataclasses.replace(model, convergence=convergence)
+    return MarginModel(**vars(model), margin=margin / size)
 
 
 def one_class_svm(
@@ -127,28 +110,14 @@ def one_class_svm(
 ) -> Model:
     """Minimise ``½‖f‖² − r + mean (r − f(x))₊ / nu`` over f and r; accept x if ``f(x) ≥ r``.
 
-    Parameters
-    ----------
-    X : array-like or sparse matrix of shape (n_rows, n_features)
-    kernel : Kernel
-    nu : float
-        At least the share of rows that are rejected, and at most the share of support vectors.
-    ball : bool, default False
-        Whether to fit the ball of Tax and Duin instead, which minimises
-        ``R² + mean (distance² − R²)₊ / nu`` in the kernel's space. The two have the same decision
-        function if K(x, x) is constant.
-    sample_weight, warm_start
-        As in `lt.fit`.
-    tol : float, default 1e-3
-        In units of ``nu · n_rows · f``, which is what `lt.OneClassSVM` outputs.
-    max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`.
+    `nu` is at least the share of rows that are rejected, and at most the share of support vectors.
+    `tol` (default 1e-3) is in units of ``nu · n_rows · f``, which is what `lt.OneClassSVM` outputs.
+    For the other arguments, see `lt.fit`. The model's ``offset`` is −r, its coefficients sum to 1,
+    and it predicts −1 for an outlier and +1 otherwise.
 
-    Returns
-    -------
-    Model or Ball
-        Its ``offset`` is −r, its coefficients sum to 1, and it predicts −1 for an outlier and +1
-        otherwise. A ball also has a ``radius``, and its decision is ``(R² − distance²) / 2``.
+    With `ball`, it returns the `Ball` of Tax and Duin instead, which minimises
+    ``R² + mean (distance² − R²)₊ / nu`` in the kernel's space. That has a ``radius``, and its
+    decision is ``(R² − distance²) / 2``, the same function as above if K(x, x) is constant.
 
     Examples
     --------
@@ -165,19 +134,13 @@ def one_class_svm(
     sample = Sample.checked(X, np.ones(X.shape[0]), kernel, sample_weight, classify=False)
     gram, guess = sample.gram, sample.guess(warm_start)
     total = nu * len(sample.y)  # the solver's f is `total` times this one
-    solution = solve_one_class(
-        gram,
-        sample.weights / sample.weights.mean(),
-        nu,
-        control,
-        levels=total / 2 * gram.diagonal() if ball else None,
-        guess=None if guess is None else guess[:, 0],
-    )
+    weights = sample.weights / sample.weights.mean()
+    levels = total / 2 * gram.diagonal() if ball else None
+    start = None if guess is None else guess[:, 0]
+    solution = solve_one_class(gram, weights, nu, control, levels=levels, guess=start)
     solution.variables, solution.values = solution.coef / total, solution.values / total
     solution.offsets = [offset := solution.offsets[0] / total]
-    model = dataclasses.replace(sample, classes=np.array([-1, 1])).model(
-        [solution], loss=None, lam=None, scale=(2 if ball else 1) / total / total
-    )
-    return (
-        Ball(**vars(model), radius=math.sqrt(max(model.norm**2 + 2 * offset, 0))) if ball else model
-    )
+    sample = dataclasses.replace(sample, classes=np.array([-1, 1]))
+    model = sample.model([solution], loss=None, lam=None, scale=(2 if ball else 1) / total / total)
+    radius = math.sqrt(max(model.norm**2 + 2 * offset, 0))
+    return Ball(**vars(model), radius=radius) if ball else model

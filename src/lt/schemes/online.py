@@ -9,34 +9,27 @@ from typing import Any
 
 import numpy as np
 
+from .. import losses
 from .._data import integer, is_sparse, number
 from .._ext.online import Formula, sweep
+from .._problems.repeated import mean_loss
 from .._problems.sample import Sample, check_loss
 from .._problems.stream import checked_batch
 from .._resources import thread_count
 from .._typing import Floats, Indices, Rows
 from ..kernels import Kernel, Linear, Precomputed
-from ..losses import (
-    ClassifyingLoss,
-    EpsilonInsensitive,
-    Exponential,
-    Hinge,
-    Logistic,
-    Loss,
-    Square,
-    SquareMargin,
-)
+from ..losses import ClassifyingLoss, Loss
 from ..model import Convergence, Model
 
 _BLOCK = 256
 # Exact types, because a subclass may have changed the formula.
 _FORMULAS: dict[type, Formula] = {
-    Square: Formula.SQUARE,
-    SquareMargin: Formula.SQUARE,  # for labels ±1, (1 − y·f)² = (y − f)²
-    EpsilonInsensitive: Formula.TUBE,
-    Hinge: Formula.HINGE,
-    Logistic: Formula.LOGISTIC,
-    Exponential: Formula.EXPONENTIAL,
+    losses.Square: Formula.SQUARE,
+    losses.SquareMargin: Formula.SQUARE,  # for labels ±1, (1 − y·f)² = (y − f)²
+    losses.EpsilonInsensitive: Formula.TUBE,
+    losses.Hinge: Formula.HINGE,
+    losses.Logistic: Formula.LOGISTIC,
+    losses.Exponential: Formula.EXPONENTIAL,
 }
 
 
@@ -59,12 +52,10 @@ def online_fit(
     """Learn from each row once, in the order given, towards the optimum of `lt.fit`.
 
     Row t makes the update ``f ← (1 − 2·lam·η)·f − η·loss′(y, f(x))·K(x, ·)``, where
-    ``η = step · t^(−decay)``. Shuffle rows that are sorted.
+    ``η = step · t^(−decay)``. Shuffle rows that are sorted. For other arguments, see `lt.fit`.
 
     Parameters
     ----------
-    X, y, loss, kernel, n_jobs
-        As in `lt.fit`.
     lam : float
         The weight of ‖f‖²; it may be 0.
     step : float, optional
@@ -127,8 +118,7 @@ def online_fit(
 
     centers, coef, support = function.finish()
     norm_squared = max(function.norm_squared, 0.0)
-    mean_loss = np.average(loss(targets, predictions).sum(axis=0), weights=sample.weights)
-    objective = float(mean_loss) + lam * norm_squared
+    objective = mean_loss(sample, loss(targets, predictions).T) + lam * norm_squared
     return Model(
         centers=centers,
         coef=coef.reshape(len(coef), *sample.y.shape[1:]),
@@ -160,7 +150,7 @@ def _first_step(step: Any, loss: Loss, lam: float, kappa_squared: float) -> tupl
     if step is None:
         return default, default
     step = number("step", step, above=0)
-    if type(loss) in (Square, SquareMargin) and step > default * (1 + 1e-12):
+    if _FORMULAS.get(type(loss)) == Formula.SQUARE and step > default * (1 + 1e-12):
         raise ValueError(
             f"step={step:g} is unstable: with a square loss, lam={lam:g} and "
             f"κ²={kappa_squared:g}, it can be at most 1/(2·(κ² + lam)) = {default:g}."
@@ -280,8 +270,8 @@ def _learn(
     `y` and the result are targets × rows.
     """
     formula = _FORMULAS.get(type(loss), Formula.SUPPLIED)
-    parameter = loss.q if type(loss) is Hinge else 0.0
-    parameter = loss.epsilon if type(loss) is EpsilonInsensitive else parameter
+    parameter = loss.q if type(loss) is losses.Hinge else 0.0
+    parameter = loss.epsilon if type(loss) is losses.EpsilonInsensitive else parameter
     rule = learn_offset, formula, parameter, loss.gradient
     predictions = np.empty(y.shape)
     for first in range(0, len(steps), _BLOCK):

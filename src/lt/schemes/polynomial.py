@@ -44,11 +44,9 @@ class PolynomialFamily(Public):
         size, width = X.shape
         if width != self.n_features:
             raise ValueError(f"X has {width} features, but the family has {self.n_features}.")
-        require_memory(
-            24 * self.dimension * (1 if is_sparse(X) else size),
-            f"A table of {self.dimension:,} monomials",
-            "Fit with the family's kernel, which never forms them.",
-        )
+        needed = 24 * self.dimension * (1 if is_sparse(X) else size)
+        advice = "Fit with the family's kernel, which never forms them."
+        require_memory(needed, f"A table of {self.dimension:,} monomials", advice)
         blocks: list[Rows] = [np.ones((size, 1)), X]
         last = np.arange(width)
         for _ in range(1, self.degree):
@@ -76,22 +74,16 @@ def polynomial_family(n_features: int, degree: int) -> PolynomialFamily:
     >>> family.dimension, family.vc_dimension
     (10, 11)
     """
-    return PolynomialFamily(
-        integer("n_features", n_features, least=1), integer("degree", degree, least=0)
-    )
+    n_features = integer("n_features", n_features, least=1)
+    return PolynomialFamily(n_features, integer("degree", degree, least=0))
 
 
 @dataclass(frozen=True)
 class DegreeChoice(Public):
     """A degree, and why. It prints as its reason.
 
-    Attributes
-    ----------
-    degree : int or None
-        None if the rule supports no degree.
-    reason : str
-    risk_bounds : dict or None
-        For the structural rule, a bound on each degree's hinge risk; all hold at once.
+    `degree` is None if the rule supports none. For the structural rule, `risk_bounds` holds a bound
+    on each degree's hinge risk; all hold at once.
     """
 
     degree: int | None
@@ -118,22 +110,9 @@ def choose_degree(
     dimension. Given `empirical_risks` it is structural: the degree whose
     `lt.bounds.vapnik_relative_bound` is least, with `delta` shared equally among the degrees.
 
-    Parameters
-    ----------
-    m, n_features : int
-        The size of the sample.
-    ratio : float, default 20
-        At least 1.
-    empirical_risks : mapping of int to float, optional
-        The mean hinge loss of the fit of each degree. Fix the degrees before seeing the data.
-    moment_order, moment_ratio : float
-        The bound's assumption on the loss; needed with `empirical_risks`.
-    delta : float, default 0.05
-        The probability that any of the bounds fails.
-
-    Returns
-    -------
-    DegreeChoice
+    `ratio` is at least 1. `empirical_risks` maps each degree to the mean hinge loss of its fit; fix
+    the degrees before seeing the data. It needs `moment_order` and `moment_ratio`, the bound's
+    assumption on the loss, and `delta` is then the probability that any of the bounds fails.
 
     Examples
     --------

@@ -21,16 +21,8 @@ from ..model import Convergence, Model
 class GaussianSeparator(Public):
     """The rule that predicts +1 where ``g(x) = xᵀ·quadratic·x + linear·x + offset ≥ 0``.
 
-    Attributes
-    ----------
-    quadratic : ndarray of shape (n_features, n_features)
-        Zero if the covariances are equal.
-    linear : ndarray of shape (n_features,)
-    offset : float
-    prior : float
-        The weight of class +1.
-    model : Model
-        g as a Model, with the classes −1 and +1.
+    `quadratic` is zero if the covariances are equal, and `prior` is the weight of class +1. `model`
+    is g as a Model, with the classes −1 and +1.
     """
 
     quadratic: Floats
@@ -62,13 +54,12 @@ class GaussianSeparator(Public):
         if not self.quadratic.any():
             means, variances = np.array([np.linalg.norm(means)]), np.ones(1)
         level = log_odds - np.log(variances).sum() / 2
-        missed = _chance_below_zero(
-            (variances - 1) / 2, means * np.sqrt(variances), level + means @ means / 2
-        )
-        cleared = (1 - 1 / variances) / 2, means / variances, level - means**2 @ (0.5 / variances)
-        if not (cleared[0].any() or cleared[1].any()):
+        if (variances == 1).all() and not means.any():  # the classes are one
             return min(self.prior, 1 - self.prior)
-        false_alarms = _chance_below_zero(-cleared[0], -cleared[1], -cleared[2])
+        squares, slopes = (variances - 1) / 2, means * np.sqrt(variances)
+        missed = _chance_below_zero(squares, slopes, level + means @ means / 2)
+        squares, slopes = (1 / variances - 1) / 2, -means / variances
+        false_alarms = _chance_below_zero(squares, slopes, means**2 @ (0.5 / variances) - level)
         return self.prior * missed + (1 - self.prior) * false_alarms
 
 
@@ -82,18 +73,9 @@ def gaussian_separator(
 ) -> GaussianSeparator:
     """The rule of least risk for two normal classes: linear if their covariances are equal.
 
-    Parameters
-    ----------
-    mean_positive, mean_negative : array-like of shape (n_features,)
-        The means of classes +1 and −1.
-    cov_positive, cov_negative : float or array-like, default 1
-        Each a variance, a vector of variances or a positive definite matrix.
-    prior : float in (0, 1), default 0.5
-        The weight of class +1. With unequal costs, its share of probability times cost.
-
-    Returns
-    -------
-    GaussianSeparator
+    The means are those of classes +1 and −1. Each covariance is a variance, a vector of variances
+    or a positive definite matrix. `prior`, in (0, 1), is the weight of class +1: with unequal
+    costs, its share of probability times cost.
 
     Examples
     --------
@@ -106,10 +88,8 @@ def gaussian_separator(
     root_negative = np.linalg.cholesky(checked_covariance("cov_negative", cov_negative, size))
 
     # z = axes @ x has covariance I in class −1, and diag(variances) in class +1.
-    axes, variances = (
-        linalg.solve_triangular(root_negative, np.eye(size), lower=True),
-        np.ones(size),
-    )
+    axes = linalg.solve_triangular(root_negative, np.eye(size), lower=True)
+    variances = np.ones(size)
     if not np.array_equal(root_positive, root_negative):
         rotation, deviations, _ = np.linalg.svd(axes @ root_positive)
         axes, variances = rotation.T @ axes, deviations**2
@@ -187,9 +167,8 @@ def _chance_below_zero(squares: Floats, slopes: Floats, level: float) -> float:
         # The seed goes by its old name, which every supported SciPy accepts.
         sobol = qmc.Sobol(len(others), bits=52, seed=0)
         chunks = (ndtri(np.maximum(sobol.random(2**12), 2.0**-54)) for _ in range(64))
-        levels = level + np.concatenate(
-            [z**2 @ squares[others] + z @ slopes[others] for z in chunks]
-        )
+        parts = [z**2 @ squares[others] + z @ slopes[others] for z in chunks]
+        levels = level + np.concatenate(parts)
     square, slope = squares[widest], abs(slopes[widest])
     if square == 0:
         return float(np.mean(ndtr(-levels / slope) if slope else levels < 0))

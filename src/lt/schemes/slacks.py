@@ -33,21 +33,10 @@ def soft_margin(
 ) -> Model:
     """Minimise ``‖f‖² + (2C/m) Σ ξ`` subject to ``y·(f(x) + b) ≥ 1 − ξ`` and ``ξ ≥ 0``.
 
-    Parameters
-    ----------
-    X, y
-        As in `lt.fit`; y holds any two labels.
-    C : float
-        Positive. It weighs the *mean* slack, so scikit-learn's C is this one divided by the
-        number of rows m. Infinity gives `hard_margin`.
-    kernel : Kernel, default Linear()
-    offset, sample_weight, warm_start, tol, max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`.
+    `C` is positive. It weighs the *mean* slack, so scikit-learn's C is this one divided by the
+    number of rows m. Infinity gives `hard_margin`. For the other arguments, see `lt.fit`.
 
-    Returns
-    -------
-    Model
-        The hinge fit at ``lam = 1 / (2C)``, whose objective is the one above times lam.
+    The model is the hinge fit at ``lam = 1 / (2C)``, whose objective is the one above times lam.
 
     Examples
     --------

@@ -37,42 +37,27 @@ def subspace_fit(
     Time grows with rows × centres, and memory with centres²: the kernel's values on the rows are
     never stored. With every row as a centre, the answer is that of `lt.fit`.
 
+    The duality gap bounds the distance from the optimum within the span of the centres. X may also
+    be a memory map, and X, y and `sample_weight` dask arrays. For the arguments that are not
+    listed, see `lt.fit`; but `offset` is False by default, and `n_jobs` one for each Dask task.
+
     Parameters
     ----------
-    X : array-like, sparse matrix, memory map or dask array of shape (n_rows, n_features)
-    y : array-like or dask array of shape (n_rows,) or (n_rows, n_targets)
-        Real values, or any two labels for a classifying loss.
     kernel : Kernel
         Positive semidefinite, and not precomputed.
-    lam : float
-        Positive.
     centers : "uniform", "cholesky" or array-like of shape (n_centers, n_features)
         Rows drawn uniformly; rows spread out by randomly pivoted Cholesky; or any points. A centre
         that adds nothing to the span of the others, such as a duplicate, is left out of the model.
     n_centers : int, default 1000
         The most centres to draw; not used if they are given.
     loss : Square(), SquareMargin() or Hinge(q=2), default Square()
-    offset : bool, default False
-        Whether to fit an unpenalised b.
-    sample_weight : array-like or dask array of shape (n_rows,), optional
     tol : float, default 1e-3
         The limit on the size of a preconditioned gradient, relative to the root of the objective.
         The objective then exceeds its minimum by a share of about ``tol²``.
     max_iter : int, optional
         The most steps of conjugate gradients.
-    max_time : float, optional
-        Seconds after which it stops stepping. Either limit gives a usable model and a warning.
     random_state : int, Generator or RandomState, optional
         Draws the centres.
-    n_jobs : int, optional
-        As in `lt.fit`, but by default one for each Dask task.
-    progress : bool, default False
-        Whether to show a progress bar.
-
-    Returns
-    -------
-    Model
-        Its duality gap bounds the distance from the optimum within the span of its centres.
 
     Examples
     --------
@@ -88,9 +73,8 @@ def subspace_fit(
     lam = number("lam", lam, above=0)
     control = Control.of(locals())
     classify = isinstance(loss, ClassifyingLoss)
-    table, weight = checked_table(
-        X, y, sample_weight, check_kernel(kernel), n_jobs, classify=classify
-    )
+    check_kernel(kernel)
+    table, weight = checked_table(X, y, sample_weight, kernel, n_jobs, classify=classify)
     classes = None
     if classify:
         labels, _ = class_totals(table)

@@ -36,21 +36,10 @@ def erm(
     polynomials of degree at most k. A space as large as the sample interpolates it. The hinge
     and ε-insensitive losses are linear programmes.
 
-    Parameters
-    ----------
-    X, y, loss, offset, sample_weight
-        As in `lt.fit`.
-    kernel : Kernel, default Linear()
-    tol : float, default 1e-6
-        The duality gap to reach, as a share of the loss of predicting zero (or the mean target,
-        for a regression with an offset).
-    max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`; but it caches no kernel values, and has no steps to show.
-
-    Returns
-    -------
-    Model
-        One minimiser, of which there may be many. Its `lam` is 0.
+    `tol` (default 1e-6) is the duality gap to reach, as a share of the loss of predicting zero (or
+    the mean target, for a regression with an offset). For the other arguments, see `lt.fit`; but it
+    caches no kernel values, and has no steps to show. The model is one minimiser, of which there
+    may be many, and its `lam` is 0.
 
     Examples
     --------
@@ -71,7 +60,7 @@ def erm(
         warn_caller(message, ConvergenceWarning)
     elif status != "converged":
         warn_unconverged("erm", status, model.convergence.duality_gap)
-    elif _has_no_zero(loss) and model.convergence.objective < _least_error(sample, loss):
+    elif _falls_for_ever(sample, loss, model.convergence.objective):
         message = (
             f"The classes are separable, so {loss!r} has no minimiser: it only tends to zero as "
             "f grows. The scale of the model is arbitrary; lt.fit or hard_margin fixes one."
@@ -80,10 +69,8 @@ def erm(
     return model
 
 
-def _has_no_zero(loss: Loss) -> bool:
-    return isinstance(loss, ClassifyingLoss) and bool(0 < loss.value(30.0) < loss.value(29.0))
-
-
-def _least_error(sample: Sample, loss: Loss) -> float:
-    """The least that one misclassified row adds to the mean loss."""
-    return float(loss.value(0.0) * sample.weights.min() / sample.weights.sum())
+def _falls_for_ever(sample: Sample, loss: Loss, risk: float) -> bool:
+    """Whether the loss has no zero, and `risk` is less than one misclassified row would add."""
+    if not (isinstance(loss, ClassifyingLoss) and 0 < loss.value(30.0) < loss.value(29.0)):
+        return False
+    return risk < float(loss.value(0.0) * sample.weights.min() / sample.weights.sum())

@@ -40,23 +40,13 @@ def vector_valued_fit(
 ) -> Model:
     """Minimise ``mean |y − f(x) − b|² + lam · ‖f‖²`` in the space of the kernel ``K(x, x′)·A``.
 
-    Parameters
-    ----------
-    X, kernel, lam, offset, sample_weight, warm_start
-        As in `lt.fit`.
-    y : array-like of shape (n_rows, n_targets)
-    A : array-like of shape (n_targets, n_targets), optional
-        Symmetric and positive semidefinite: the prior covariance of the outputs. The default,
-        the identity, fits each on its own. f takes its values in the range of A.
-    tol, max_iter, max_time, cache_size, n_jobs, progress
-        As in `lt.fit`.
-        There is one solve for each distinct eigenvalue of A, and `max_iter` limits each.
+    `A`, with a row and a column for each column of y, is symmetric and positive semidefinite: the
+    prior covariance of the outputs. The default, the identity, fits each on its own. f takes its
+    values in the range of A. There is one solve for each distinct eigenvalue of A, and `max_iter`
+    limits each. For the other arguments, see `lt.fit`.
 
-    Returns
-    -------
-    Model
-        Its coefficients are ``C @ A``, where without an offset ``K C A + m·lam·C = y``. Its norm
-        is that of the matrix kernel's space.
+    The model's coefficients are ``C @ A``, where without an offset ``K C A + m·lam·C = y``. Its
+    norm is that of the matrix kernel's space.
 
     Examples
     --------
@@ -83,14 +73,10 @@ def vector_valued_fit(
     # The smallest ridge goes first, so that the preconditioner that it builds serves the rest.
     for strength in np.unique(strengths[strengths > 0])[::-1]:
         group = strengths == strength
+        start = None if guess is None else guess @ directions[:, group]
+        ridge = lam * size / strength
         solution = solve_ridge(
-            system,
-            targets[:, group],
-            weights,
-            lam * size / strength,
-            offset=bool(offset),
-            start=None if guess is None else guess @ directions[:, group],
-            warn=False,
+            system, targets[:, group], weights, ridge, offset=bool(offset), start=start, warn=False
         )
         coef[:, group], offsets[group] = solution.coef, solution.offsets
         values[:, group] = solution.values / strength  # for the norm of the matrix kernel's space

@@ -65,6 +65,5 @@ class Root:
         return self.curvature.root(vectors - self.curvature.root_transposed(self.inverse @ totals))
 
     def transposed(self, vectors: Floats) -> Floats:
-        return self.curvature.root_transposed(
-            vectors + self.offsets_for(vectors) if self.offset else vectors
-        )
+        centred = vectors + self.offsets_for(vectors) if self.offset else vectors
+        return self.curvature.root_transposed(centred)

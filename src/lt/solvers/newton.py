@@ -122,10 +122,8 @@ class _Iterate:
             return
         # The loss's mean curvature over the range of y.
         reach = float(np.std(term.y)) or 1.0
-        fitted = self.values + self.offsets
-        slopes = term.loss.gradient(term.y, fitted + reach) - term.loss.gradient(
-            term.y, fitted - reach
-        )
+        fitted, gradient = self.values + self.offsets, term.loss.gradient
+        slopes = gradient(term.y, fitted + reach) - gradient(term.y, fitted - reach)
         stiffness = float(np.mean(slopes)) / reach or 1.0
         self._stiffest = 1e6 * stiffness
         if self.coef.any():
@@ -135,12 +133,9 @@ class _Iterate:
 
     def step(self) -> float:
         """Take one step, and give the violation."""
-        direction = self._newton.direction(
-            self._working.curvature(self.values + self.offsets),
-            self._residual,
-            self._image,
-            min(self._gain, self._working_gap, abs(self.objective)),
-        )
+        curvature = self._working.curvature(self.values + self.offsets)
+        expected_gain = min(self._gain, self._working_gap, abs(self.objective))
+        direction = self._newton.direction(curvature, self._residual, self._image, expected_gain)
         self._gain = direction.gain if direction.gain > 0 else math.inf
         size = float(np.abs(direction.values + direction.offsets).max())
         length = self._step_length(direction)

@@ -97,11 +97,9 @@ class NewtonSystem:
         """The inverse of the system with FᵀF for K."""
         if self._factor is None:
             weights = root.curvature.diagonal.sum(axis=0)
+            weights += 0.1 * weights.mean()  # curvature moves between steps
+            gram, rng = self._system.gram, np.random.default_rng(0)
             self._factor, _ = pivoted_cholesky(
-                self._system.gram,
-                self._rank,
-                self._control,
-                rng=np.random.default_rng(0),
-                weights=weights + 0.1 * weights.mean(),  # curvature moves between steps
+                gram, self._rank, self._control, rng=rng, weights=weights
             )
         return low_rank_inverse(self._factor, root, 1.0, self._control.threads)

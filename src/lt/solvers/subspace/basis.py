@@ -122,8 +122,6 @@ class CenterSpan:
         bounded = 1e-10 < diagonal.min() == diagonal.max() < 1e10
         if not (bounded and self.gram.single_pays):
             return np.inf
-        single, double = (
-            _apply(self.gram, functions[:, :-1].T, self.threads, dtype)
-            for dtype in (np.float32, np.float64)
-        )
+        single = _apply(self.gram, functions[:, :-1].T, self.threads, np.float32)
+        double = _apply(self.gram, functions[:, :-1].T, self.threads, np.float64)
         return float(np.sqrt(np.mean((single - double) ** 2)))

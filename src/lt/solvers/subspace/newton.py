@@ -8,7 +8,6 @@ Gradients and Hessians here are those of half the objective.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,18 +80,20 @@ class _Point:
 class SubspaceSolver:
     """Keeps what problems on the same rows and weights have in common."""
 
-    def __init__(self, table: Table, span: CenterSpan, ridge: float, control: Control) -> None:
-        self.span, self.ridge, self.control = span, ridge, control
+    def __init__(
+        self, table: Table, span: CenterSpan, ridge: float, control: Control, report: Report
+    ) -> None:
+        self.span, self.ridge, self.control, self.report = span, ridge, control, report
         self.tol = control.tol or DEFAULT_TOL
-        self.steps = 0
+        self.steps = self._first_step = 0  # of all tables, and of those before the present one
         count, weight = table.reduce(_totals)
-        self._preconditioning = Preconditioning(table, span, ridge, weight)
-        self._basis = self._preconditioning.basis
-        self._on_all_rows = self._preconditioning.build(table, count, weight)
+        preconditioning = Preconditioning(table, span, ridge, weight)
+        self._basis, self._build = preconditioning.basis, preconditioning.build
+        self._on_all_rows = self._build(table, count, weight)
 
-    def solve(self, table: Table, *, hinge: bool, report: Report) -> Solution:
+    def solve(self, table: Table, *, hinge: bool) -> Solution:
         """For all the targets of `table`; the squared hinge takes one column of signs."""
-        preconditioner, first_step = self._on_all_rows, self.steps
+        preconditioner, self._first_step = self._on_all_rows, self.steps
         sums, squares = table.reduce(_target_sums)
         start = np.zeros((len(sums), self.span.size))
         start[:, -1] = self.span.basis.offset * sums / preconditioner.weight
@@ -103,13 +104,11 @@ class SubspaceSolver:
         status = "stalled"
         for newton_step in range(_MOST_NEWTON_STEPS + 1):
             if hinge and newton_step and self._is_stale(preconditioner, point, inner_steps):
-                preconditioner = self._preconditioning.build(
-                    point.active, point.count, point.weight
-                )
+                preconditioner = self._build(point.active, point.count, point.weight)
             decrements = dots(point.descents, preconditioner(point.descents))
             violation = math.sqrt(max(ratio(decrements, point.objectives + negligible).max(), 0))
-            report(self.steps, violation)
-            limit = self.control.limit_reached(self.steps - first_step)
+            self.report(self.steps, violation)
+            limit = self.control.limit_reached(self.steps - self._first_step)
             if violation <= self.tol or limit or newton_step == _MOST_NEWTON_STEPS:
                 status = "converged" if violation <= self.tol else limit or status
                 break
@@ -124,9 +123,7 @@ class SubspaceSolver:
             # The rows inside the margin will change, so a rough step is as good as a fine one.
             reduction = 0.1 if hinge else 1e-4 if dtype == np.float32 else 1e-8
             before = self.steps
-            step = self._newton_step(
-                point, preconditioner, reduction**2 * decrements, dtype, first_step, report
-            )
+            step = self._newton_step(point, preconditioner, reduction**2 * decrements, dtype)
             inner_steps = self.steps - before
             after = self._advance(table, point, step, hinge, violation)
             fell = bool((after.objectives < point.objectives * (1 - 1e-12)).any())
@@ -138,7 +135,7 @@ class SubspaceSolver:
             objective=float(point.objectives.sum()),
             gap=self._gap(point),
             violation=violation,
-            iterations=self.steps - first_step,
+            iterations=self.steps - self._first_step,
             status=status,
         )
 
@@ -146,9 +143,8 @@ class SubspaceSolver:
         active = table.relabel(_inside_margin, self._basis, functions) if hinge else table
         targets, size = functions.shape
         nothing = 0, 0.0, np.zeros(2 * targets), np.zeros((2 * targets, size))
-        count, weight, losses, pulls = (
-            active.reduce(_residual_sums, self._basis, functions) or nothing
-        )
+        sums = active.reduce(_residual_sums, self._basis, functions)
+        count, weight, losses, pulls = sums or nothing
         losses, pulls = losses.reshape(2, targets), pulls.reshape(2, targets, size)
         squared_norms = np.sum(self.span.coordinates(functions) ** 2, axis=1)
         objectives = losses.sum(axis=0) + self.ridge * squared_norms
@@ -160,34 +156,21 @@ class SubspaceSolver:
         similar = 0.7 * point.weight <= preconditioner.weight <= point.weight / 0.7
         return cheap or not similar or inner_steps > 10
 
-    def _hessian(self, active: Table, dtype: DTypeLike) -> Callable[[Floats], Floats]:
-        def multiply(directions: Floats) -> Floats:
-            penalty = self.ridge * self.span.penalise(directions)
-            loss = active.reduce(_curvature, self._basis, directions, dtype)
-            return penalty if loss is None else penalty + loss
-
-        return multiply
-
     def _newton_step(
-        self,
-        point: _Point,
-        preconditioner: Preconditioner,
-        enough: Floats,
-        dtype: DTypeLike,
-        first_step: int,
-        report: Report,
+        self, point: _Point, preconditioner: Preconditioner, enough: Floats, dtype: DTypeLike
     ) -> Floats:
         """Truncated conjugate gradients, which stop by the gain that is left in the objective.
 
         Unlike `conjugate_gradients`, it spends no pass over the rows on checking its residual:
         the next gradient does that.
         """
-        multiply = self._hessian(point.active, dtype)
         step, residuals = np.zeros_like(point.descents), point.descents.copy()
         directions = preconditioner(residuals)
         decrements, objectives = dots(residuals, directions), point.objectives.copy()
         for _ in range(_MOST_INNER_STEPS):
-            products = multiply(directions)
+            products = self.ridge * self.span.penalise(directions)
+            if point.count:
+                products += point.active.reduce(_curvature, self._basis, directions, dtype)
             lengths = ratio(decrements, dots(directions, products))
             step += lengths[:, None] * directions
             residuals -= lengths[:, None] * products
@@ -195,9 +178,9 @@ class SubspaceSolver:
             preconditioned = preconditioner(residuals)
             previous, decrements = decrements, dots(residuals, preconditioned)
             self.steps += 1
-            report(self.steps, math.sqrt(max(ratio(decrements, objectives).max(), 0)))
+            self.report(self.steps, math.sqrt(max(ratio(decrements, objectives).max(), 0)))
             solved = decrements <= np.maximum(enough, (0.9 * self.tol) ** 2 * objectives)
-            if solved.all() or self.control.limit_reached(self.steps - first_step):
+            if solved.all() or self.control.limit_reached(self.steps - self._first_step):
                 break
             directions = preconditioned + ratio(decrements, previous)[:, None] * directions
         return step

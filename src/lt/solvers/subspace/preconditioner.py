@@ -35,9 +35,8 @@ class Preconditioner:
     dtype: DTypeLike  # the least precision in which products with the Hessian are of use
 
     def __call__(self, gradients: Floats) -> Floats:
-        return _solve_transposed(
-            self.lower, solve_triangular(self.lower, gradients.T, lower=True, check_finite=False).T
-        )
+        whitened = solve_triangular(self.lower, gradients.T, lower=True, check_finite=False)
+        return _solve_transposed(self.lower, whitened.T)
 
 
 def _solve_transposed(lower: Floats, vectors: Floats) -> Floats:
@@ -115,9 +114,8 @@ class Preconditioning:
         del pilot
         total = table.reduce(_sampled_leverage, self.basis, survey)
         rate = 0.7 * wanted / total if total else 0.0
-        return self._estimate(
-            table, _Sampler(3, 0.3 * wanted / count, rate, probes, survey.dtype), weight
-        )
+        sampler = _Sampler(3, 0.3 * wanted / count, rate, probes, survey.dtype)
+        return self._estimate(table, sampler, weight)
 
     def _estimate(self, table: Table, sampler: _Sampler, weight: float) -> Preconditioner:
         span = self.span
