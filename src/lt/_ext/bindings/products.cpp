@@ -87,6 +87,21 @@ void bind_symmetric_product(py::module_& module, const char* name) {
              });
 }
 
+// On lt's threads, so that a loop over Gram products need not wake those of BLAS.
+template <auto product, bool transposed>
+Array<double> dense_product(const Array<double>& matrix, const Array<double>& vectors,
+                            int threads) {
+    require(
+        matrix.ndim() == 2 && vectors.ndim() == 2 && matrix.shape(transposed) == vectors.shape(1),
+        "shapes do not match");
+    Array<double> result({vectors.shape(0), matrix.shape(!transposed)});
+    const RowMatrix rows{matrix.shape(0), matrix.shape(1), matrix.data()};
+    double* out = result.mutable_data();
+    without_gil(threads,
+                [&](Context& c) { product(c, rows, vectors.data(), vectors.shape(0), out); });
+    return result;
+}
+
 }  // namespace
 
 void bind_products(py::module_& module) {
@@ -100,31 +115,8 @@ void bind_products(py::module_& module) {
     bind_symmetric_product<float>(module, "SymmetricSingle");
     bind_symmetric_product<double>(module, "SymmetricDouble");
 
-    // These two are on lt's threads, so that a loop over Gram products need not wake those of BLAS.
-    module.def("dot_rows", [](const Array<double>& matrix, const Array<double>& vectors,
-                              int threads) {
-        require(matrix.ndim() == 2 && vectors.ndim() == 2 && matrix.shape(1) == vectors.shape(1),
-                "shapes do not match");
-        Array<double> result({vectors.shape(0), matrix.shape(0)});
-        double* out = result.mutable_data();
-        without_gil(threads, [&](Context& context) {
-            dot_rows(context, {matrix.shape(0), matrix.shape(1), matrix.data()}, vectors.data(),
-                     vectors.shape(0), out);
-        });
-        return result;
-    });
-    module.def("combine_rows", [](const Array<double>& matrix, const Array<double>& weights,
-                                  int threads) {
-        require(matrix.ndim() == 2 && weights.ndim() == 2 && matrix.shape(0) == weights.shape(1),
-                "shapes do not match");
-        Array<double> result({weights.shape(0), matrix.shape(1)});
-        double* out = result.mutable_data();
-        without_gil(threads, [&](Context& context) {
-            combine_rows(context, {matrix.shape(0), matrix.shape(1), matrix.data()}, weights.data(),
-                         weights.shape(0), out);
-        });
-        return result;
-    });
+    module.def("dot_rows", dense_product<dot_rows, true>);
+    module.def("combine_rows", dense_product<combine_rows, false>);
 }
 
 }  // namespace lt
