@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.linear_model import LinearRegression
 from support import blobs
 
 import lt
@@ -105,6 +106,27 @@ def test_a_limit_gives_one_warning_a_model_and_a_true_gap(scheme, limit):
 def test_erm_stops_at_a_limit(loss):
     with pytest.warns(lt.ConvergenceWarning, match="max_iter"):
         assert not schemes.erm(X, LABELS, loss=loss, max_iter=1).convergence.converged
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 0}], ids=["max_iter", "max_time"])
+@pytest.mark.parametrize("loss", [Hinge(), EpsilonInsensitive(0.1)])
+@pytest.mark.parametrize("width", [3, 120], ids=["simplex", "interior point"])
+def test_erm_gives_least_squares_when_highs_is_stopped(width, loss, limit):
+    rows = np.random.default_rng(0).standard_normal((400, width))
+    y = np.sign(rows[:, 0] + rows[:, 1] ** 2 - 1)
+    with pytest.warns(lt.ConvergenceWarning, match=f"{next(iter(limit))}.*usable"):
+        model = schemes.erm(rows, y, loss=loss, **limit)
+    expected = LinearRegression().fit(rows, y).predict(rows)
+    assert_allclose(model.decision_function(rows), expected, atol=1e-9)
+    assert model.convergence.objective == pytest.approx(loss(y, expected).mean())
+    assert not model.convergence.converged
+
+
+@each_scheme("erm", "hard_margin", "soft_margin", "vector_valued_fit", "max_entropy")
+def test_a_model_that_learned_nothing_is_not_called_usable(scheme):
+    with pytest.warns(lt.ConvergenceWarning, match="max_iter.*still constant"):
+        model = scheme(X, LABELS, kernel=KERNEL, max_iter=0)
+    assert np.ptp(model.decision_function(NEW)) == 0
 
 
 @each_scheme()

@@ -15,8 +15,10 @@ def maximize(
 
     The result holds a solution only if that status is "converged".
     """
+    if not (seconds := control.seconds_left()):  # the interior-point method would ignore that
+        return OptimizeResult(nit=0), "max_time"
     # Presolving finds nothing to remove from a dense matrix, and takes long to look.
-    options = {"presolve": False, "time_limit": control.seconds_left()}
+    options = {"presolve": False, "time_limit": seconds}
     if control.max_iter is not None:
         options["maxiter"] = min(max(control.max_iter - steps, 0), 2**31 - 1)
     # Simplex steps grow in number with the constraints, and interior-point steps hardly do.

@@ -4,14 +4,18 @@ import numpy as np
 
 from .._typing import Floats
 from ..exceptions import ConvergenceWarning, warn_caller
+from ..model import Model
 from .sample import Sample
 
 
-def warn_unconverged(scheme: str, status: str, gap: float) -> None:
+def warn_unconverged(scheme: str, status: str, model: Model) -> None:
     """For schemes that judge their answer by its duality gap."""
-    cause = f"terminated early ({status})" if status.startswith("max_") else "stalled"
-    advice = "" if status.startswith("max_") else " Scale the features, or regularise more."
-    message = f"{scheme} {cause} at a duality gap of {gap:.2g}. The model is usable.{advice}"
+    cause, advice = "stalled", " Scale the features, or regularise more."
+    if status.startswith("max_"):
+        cause, advice = f"terminated early ({status})", ""
+    state = "usable" if model.coef.any() else "still constant"
+    gap = model.convergence.duality_gap
+    message = f"{scheme} {cause} at a duality gap of {gap:.2g}. The model is {state}.{advice}"
     warn_caller(message, ConvergenceWarning)
 
 

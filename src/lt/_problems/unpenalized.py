@@ -74,14 +74,24 @@ def minimize_in_span(
     if basis.shape[1] == 0 or at_zero == 0:
         return Minimum(np.zeros(basis.shape[1]), at_zero, 0, "converged")
     if type(loss) in (Square, SquareMargin):
-        roots = np.sqrt(shares)
-        w = linalg.lstsq(basis * roots[:, None], y * roots, lapack_driver="gelsy")[0]
+        w = _least_squares(basis, y, shares)
         return Minimum(w, float(shares @ (y - basis @ w) ** 2), 1, "converged")
     if type(loss) is EpsilonInsensitive or (type(loss) is Hinge and loss.q == 1):
-        return _solve_programme(basis, y, shares, loss, control)
-    if not math.isfinite(at_zero):
+        found = _solve_programme(basis, y, shares, loss, control)
+    elif math.isfinite(at_zero):
+        found = _Descent(basis, LossTerm(loss, y, shares / at_zero), control).minimum(at_zero)
+    else:
         raise ValueError("The loss is not finite at f = 0; rescale y.")
-    return _Descent(basis, LossTerm(loss, y, shares / at_zero), control).minimum(at_zero)
+    if found.status == "converged":
+        return found
+    # HiGHS gives no point when it is stopped. Least squares costs no more than the basis did.
+    candidates = found.w, _least_squares(basis, y, shares)
+    return replace(found, w=min(candidates, key=lambda w: float(shares @ loss(y, basis @ w))))
+
+
+def _least_squares(basis: Floats, y: Floats, shares: Floats) -> Floats:
+    roots = np.sqrt(shares)
+    return linalg.lstsq(basis * roots[:, None], y * roots, lapack_driver="gelsy")[0]
 
 
 def _solve_programme(

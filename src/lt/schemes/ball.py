@@ -74,8 +74,7 @@ def erm_over_ball(
         search = _Search(sample, loss, radius, bool(offset), control, report)
         model = search.finish(search.run(warm_start))
     if not model.convergence.converged:
-        status = search.control.limit() or "stalled"
-        warn_unconverged("erm_over_ball", status, model.convergence.duality_gap)
+        warn_unconverged("erm_over_ball", search.control.limit() or "stalled", model)
     return model
 
 

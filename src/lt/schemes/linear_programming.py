@@ -70,10 +70,11 @@ def lp_svm(
     objective = mean_loss(sample, Hinge()(sample.y, values + b)) + lam * float(alpha.sum())
     gap = max(objective - lower, 0.0)
     status = "converged" if gap <= (control.tol or _DEFAULT_TOL) * objective else "stalled"
-    if status != "converged":
-        warn_unconverged("lp_svm", ending, gap)
     solution = Solution(coef, values, [b], objective, gap, gap / objective, steps, status)
-    return sample.model([solution], loss=Hinge(), lam=lam, convex=True)
+    model = sample.model([solution], loss=Hinge(), lam=lam, convex=True)
+    if not solution.converged:
+        warn_unconverged("lp_svm", ending, model)
+    return model
 
 
 def _generate_columns(

@@ -92,8 +92,8 @@ def multi_kernel_fit(
         else:
             fit = partial(fit_sample, loss=loss, lam=lam, control=quiet, offset=offset)
             model = _best(sample, family, fit, warm_start, report)
-    if not (found := model.convergence).converged:
-        warn_unconverged("multi_kernel_fit", quiet.limit() or "stalled", found.duality_gap)
+    if not model.convergence.converged:
+        warn_unconverged("multi_kernel_fit", quiet.limit() or "stalled", model)
     return dataclasses.replace(model, candidates=family)
 
 

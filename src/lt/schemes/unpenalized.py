@@ -59,7 +59,7 @@ def erm(
         )
         warn_caller(message, ConvergenceWarning)
     elif status != "converged":
-        warn_unconverged("erm", status, model.convergence.duality_gap)
+        warn_unconverged("erm", status, model)
     elif _falls_for_ever(sample, loss, model.convergence.objective):
         message = (
             f"The classes are separable, so {loss!r} has no minimiser: it only tends to zero as "
