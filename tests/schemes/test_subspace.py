@@ -123,6 +123,15 @@ def test_classifier_equals_nystroem_and_linear_svc(n_classes):
     assert np.mean(svc.predict(X) == linear.predict(mapped)) > 0.999
 
 
+def test_the_ridge_estimator_reports_the_sum_that_it_minimises():
+    X, y = wave()
+    weights = 1.0 + np.arange(len(X)) % 3
+    ridge = lt.SubspaceRidge(0.7, gamma=0.5, centers=X[:15]).fit(X, y, weights)
+    coef, gram = ridge.dual_coef_, rbf_kernel(ridge.centers_, gamma=0.5)
+    expected = weights @ (y - ridge.predict(X)) ** 2 + 0.7 * coef @ gram @ coef
+    assert ridge.convergence_.objective == pytest.approx(expected)
+
+
 def test_class_weights_equal_sample_weights():
     X, y = blobs(200, k=4)
     factors = np.array([1, 5, 0, 2.0])

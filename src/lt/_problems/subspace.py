@@ -29,10 +29,12 @@ def fit_tables(
     *,
     offset: bool,
     classes: NDArray[Any] | None = None,
+    scale: float = 1.0,
 ) -> Model:
     """One model for the targets of all `tables`, which have the same rows and weights.
 
-    `ridge` weighs ‖f‖² against the weighted sum of the losses.
+    `ridge` weighs ‖f‖² against the weighted sum of the losses. The objective is reported times
+    `scale`, in the units in which the caller states it.
     """
     centers, support = chosen
     span = CenterSpan.of(kernel, centers, offset=offset, threads=control.threads)
@@ -58,7 +60,7 @@ def fit_tables(
         kernel=kernel,
         loss=loss,
         lam=ridge / weight,
-        convergence=convergence_of(solutions, 1 / weight),
+        convergence=convergence_of(solutions, scale),
         n_features=table.shape[1] if len(table.shape) == 2 else None,
         classes=classes,
     )

@@ -81,6 +81,8 @@ def subspace_fit(
         classes, _ = as_two_classes(labels, len(labels))
         table = one_against_rest(table, classes, np.ones(2), 1)
     chosen = choose_centers(table, kernel, centers, n_centers, random_state, control)
+    ridge, scale = lam * weight, 1 / weight
+    offset = bool(offset)
     return fit_tables(
-        [table], chosen, kernel, loss, lam * weight, control, offset=bool(offset), classes=classes
+        [table], chosen, kernel, loss, ridge, control, offset=offset, classes=classes, scale=scale
     )
