@@ -1,5 +1,6 @@
 """What all of these schemes share with lt.fit: input forms, options and refusals."""
 
+import copy
 from functools import partial
 
 import numpy as np
@@ -185,6 +186,43 @@ def test_an_empty_family_is_refused():
 def test_progress_shows_one_bar(scheme, capsys):
     scheme(X, LABELS, kernel=KERNEL, progress=True)
     assert capsys.readouterr().err.count("\n") == 1
+
+
+def continued(X, y, **options):
+    start = schemes.online_fit(X, y, loss=Hinge(), lam=0.01, **options)
+    return schemes.online_fit(X, y, loss=Hinge(), lam=0.01, budget=9, warm_start=start, **options)
+
+
+EVERY_SCHEME = SCHEMES | {
+    "fit, square": partial(lt.fit, loss=Square(), lam=0.01),
+    "fit, logistic": partial(lt.fit, loss=Logistic(), lam=0.01),
+    "nu_svm": partial(schemes.nu_svm, nu=0.5),
+    "one_class_svm": lambda X, y, kernel: schemes.one_class_svm(X, kernel=kernel, nu=1.0),
+    "ball": lambda X, y, kernel: schemes.one_class_svm(X, kernel=kernel, nu=1.0, ball=True),
+    "online_fit": partial(schemes.online_fit, loss=Square(), lam=0.01),
+    "continued": continued,
+    "subspace_fit": partial(schemes.subspace_fit, lam=0.01),
+    "given centres": lambda X, y, kernel: schemes.subspace_fit(
+        X, y, kernel=kernel, lam=1, centers=X
+    ),
+    "learn_gradient": lambda X, y, kernel: schemes.learn_gradient(X, y, kernel=kernel, lam=1).model,
+    "polynomial_svm": lambda X, y, kernel: schemes.polynomial_svm(X, y, lam=0.01).model,
+}
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize(
+    "kernel", [Linear(), Gaussian(1.0), Custom(Linear())], ids=["linear", "gaussian", "custom"]
+)
+@pytest.mark.parametrize("name", EVERY_SCHEME)
+def test_changing_the_data_after_a_fit_changes_no_model(name, kernel, form):
+    rows, y = form(X), np.sign(X[:, 0] - 1)
+    model = EVERY_SCHEME[name](rows, y, kernel=kernel)
+    # A copy gives the answer, so that the model itself has cached nothing from the old rows.
+    expected = copy.deepcopy(model).decision_function(NEW)
+    (rows.data if sparse.issparse(rows) else rows)[:] = 7
+    y[:] = 0
+    assert_array_equal(model.decision_function(NEW), expected)
 
 
 @each_scheme()
