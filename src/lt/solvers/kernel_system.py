@@ -1,32 +1,37 @@
 """Solves ``(S K S + ridge·I) u = b`` for a diagonal S: the heart of least squares and of Newton.
 
-Small systems go to Cholesky. Large ones go to conjugate gradients, which need not store K, and
-come back to Cholesky only if they stall and K fits in memory.
+There are three methods, and the one that is predicted to be cheapest goes first: conjugate
+gradients with a low-rank preconditioner, which need not store K; conjugate gradients with a float32
+Cholesky factor; and a float64 factorisation. If one of the first two takes as long as the next
+would have, the next takes over.
 """
 
 import math
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import lapack
 
-from .._ext import cholesky
-from .._gram import Gram, require_finite
+from .._gram import Gram
 from .._gram.centring import Recentring
-from .._resources import available_memory, require_memory
-from .._typing import Floats
-from ..exceptions import warn_caller
+from .._resources import available_memory
+from .._typing import Floats, Indices
 from .conjugate_gradients import LinearSolution, Operator, conjugate_gradients, relative_residual
 from .control import Control, Report
+from .costs import Costs, Spectrum
 from .curvature import DiagonalCurvature, Root
-from .low_rank import low_rank_inverse, pivoted_cholesky
+from .factorisation import RidgeMatrix
+from .low_rank import growing_cholesky, low_rank_inverse
 
+# Up to here a product is quick in any precision, and a factorisation is never worth cutting short.
+# Up to half as many rows, nothing is quicker than a float64 factorisation.
 DIRECT_ROWS = 2000
 _DEFAULT_MEMORY = 2 * 2**30
-_BAND = 512
-_ALTERNATIVE = "lt.SubspaceRidge and lt.schemes.subspace_fit need memory for their centres only."
+_MOST_STEPS = 10_000
+_SLOW_CYCLES_A_SECOND = 1e9
+# The share of a factorisation's cost that may go to finding out whether it can be avoided.
+_PROBING = 0.05
 
 
 class KernelSystem:
@@ -34,7 +39,9 @@ class KernelSystem:
 
     def __init__(self, gram: Gram, control: Control) -> None:
         self.gram, self.control, self.size = gram, control, gram.shape[0]
-        self._factor: Floats | None = None
+        self._growth: Iterator[tuple[Floats, Indices, float]] | None = None
+        self._factor = np.empty((0, self.size))
+        self._spectra: list[Spectrum] = []  # after each block of `_factor`
 
     @cached_property
     def centred(self) -> "tuple[KernelSystem, Recentring | None]":
@@ -74,35 +81,86 @@ class KernelSystem:
         def system(times_kernel: Operator) -> Operator:
             return lambda vectors: scale * times_kernel(scale * vectors) + ridge * vectors
 
-        direct_is_quicker = self.size <= DIRECT_ROWS or (
-            self.size <= 200 * len(targets) and self._fits_in_memory()
-        )
-        if direct_is_quicker or ridge == 0 or not self.gram.definite:
-            return self._solve_directly(targets, scale, ridge, tol, system(self.multiply))
+        matrix = RidgeMatrix(self.gram, scale, ridge, self.control.threads)
+        multiply = system(self.multiply)
+        if self.size <= DIRECT_ROWS // 2 or ridge == 0 or not self.gram.definite:
+            return _refined(matrix.inverse(), multiply, targets, tol)
 
-        # A factorisation takes about as long as size / 40 steps.
-        can_fall_back = self._fits_in_memory() and not self.gram.low_rank
-        solution = conjugate_gradients(
-            system(self.multiply),
-            targets,
-            self._preconditioner(scale, ridge),
-            self.control,
-            tol=tol,
-            patience=max(self.size // 40, 50) if can_fall_back else 10_000,
-            rough_multiply=system(self._multiply_roughly) if self._rough_pays else None,
-            start=start,
-            report=report,
-        )
-        if solution.status == "stalled" and can_fall_back:
-            return self._solve_directly(targets, scale, ridge, tol, system(self.multiply))
-        return solution
+        costs = Costs(self.gram, len(targets), tol, kept=self._kept_bytes >= 2 * self.size**2)
+        error = matrix.single_error() / ridge
+        single, double = self._allowed(costs.single(error), 4), self._allowed(costs.double(), 8)
+        iterate = partial(conjugate_gradients, multiply, targets, tol=tol, report=report)
+        if self._grow_factor(scale, ridge, costs, min(single, double)):
+            root = Root(DiagonalCurvature(scale[None] ** 2), offset=False)
+            can_fall_back = self._fits_in_memory(8) and not self.gram.low_rank
+            rival = min(single, double, 2 * costs.double() if can_fall_back else math.inf)
+            solution = iterate(
+                low_rank_inverse(self._factor, root, ridge, self.control.threads),
+                self.control,
+                patience=int(min(max(rival / costs.step(len(self._factor)), 50), _MOST_STEPS)),
+                rough_multiply=system(self._multiply_roughly) if self._rough_pays else None,
+                start=start,
+            )
+            if solution.status != "stalled" or rival == math.inf:
+                return solution
+        if single < double and (invert := matrix.rough_inverse()):
+            patience = int(max(costs.double() / costs.single_step(), 2 * costs.single_steps(error)))
+            # A factorisation is never cut short.
+            unlimited = replace(self.control, max_iter=None, deadline=math.inf)
+            solution = iterate(invert, unlimited, patience=patience, start=start)
+            if solution.status != "stalled" or not self._fits_in_memory(8):
+                return solution
+            del invert
+        return _refined(matrix.inverse(), multiply, targets, tol)
+
+    def _allowed(self, cost: float, width: int) -> float:
+        """The cost of a factorisation with entries of `width` bytes, given the user's limits."""
+        if self.size <= DIRECT_ROWS:
+            return cost
+        in_time = cost < _SLOW_CYCLES_A_SECOND * self.control.threads * self.control.seconds_left()
+        if not (in_time and self.control.max_iter is None and self._fits_in_memory(width)):
+            return math.inf
+        return cost if width * self.size**2 <= self._memory else 1.5 * cost
+
+    def _grow_factor(self, scale: Floats, ridge: float, costs: Costs, rival: float) -> bool:
+        """Grows the low-rank factor while that pays; returns whether using it beats the rival."""
+        most = max(min(self.affordable_rank, self.size // 2), 1)
+        if self._growth is None:
+            if costs.iterative(0, 0) > rival:
+                return False
+            rng = np.random.default_rng(0)
+            self._growth = growing_cholesky(self.gram, most, self.control, rng, scale**2)
+        while True:
+            if self._spectra:
+                now, spent = self._spectra[-1], costs.pivoting(len(self._factor))
+                ranks = np.geomspace(now.rank, most, 12).astype(int).tolist()
+                plans = [
+                    costs.pivoting(rank) - spent + costs.iterative(rank, now.at(rank).condition(ridge))
+                    for rank in ranks
+                ]
+                if min(plans) > rival and spent > _PROBING * rival:
+                    return False
+                if min(plans) > 0.95 * plans[0] and plans[0] <= rival:
+                    return True
+            if (grown := next(self._growth, None)) is None:
+                return not self._spectra or plans[0] <= rival
+            self._note_spectrum(grown[0], grown[2], scale)
+
+    def _note_spectrum(self, factor: Floats, trace: float, scale: Floats) -> None:
+        self._factor, rank = factor, len(factor)
+        if rank == 0:
+            return
+        top, decay = min(float(np.mean(factor[-32:] ** 2 @ scale**2)), trace), 1.5
+        if self._spectra and top and (earlier := self._spectra[(len(self._spectra) - 1) // 2]).top:
+            decay = max(math.log(earlier.top / top) / math.log(rank / earlier.rank), 0)
+        self._spectra.append(Spectrum(rank, top, trace / self.size, decay))
 
     @cached_property
     def _memory(self) -> float:
         return self.control.memory or min(_DEFAULT_MEMORY, available_memory() / 2)
 
-    def _fits_in_memory(self) -> bool:
-        return 8 * self.size**2 <= (self.control.memory or available_memory() / 2)
+    def _fits_in_memory(self, width: int) -> bool:
+        return width * self.size**2 <= (self.control.memory or available_memory() / 2)
 
     @cached_property
     def _kept_bytes(self) -> float:
@@ -128,92 +186,16 @@ class KernelSystem:
         size = np.abs(vectors).max(axis=1, keepdims=True) + np.finfo(float).tiny
         return size * self._single(vectors / size)
 
-    def _preconditioner(self, scale: Floats, ridge: float) -> Operator:
-        if self._factor is None:
-            rank = int(max(min(6 * math.sqrt(self.size), self.affordable_rank), 1))
-            self._factor, _ = pivoted_cholesky(
-                self.gram,
-                rank,
-                self.control,
-                rng=np.random.default_rng(0),
-                weights=scale**2,
-                enough=10 * ridge,
-            )
-        root = Root(DiagonalCurvature(scale[None] ** 2), offset=False)
-        return low_rank_inverse(self._factor, root, ridge, self.control.threads)
 
-    def _solve_directly(
-        self, targets: Floats, scale: Floats, ridge: float, tol: float, multiply: Operator
-    ) -> LinearSolution:
-        invert = self._factorise(scale, ridge)
-        vectors, residuals, steps = np.zeros_like(targets), targets, 0
-        violation = math.inf
-        # The first pass solves; later ones refine, for as long as that helps.
-        while violation > tol:
-            candidate = vectors + invert(residuals)
-            left = targets - multiply(candidate)
-            if not (after := relative_residual(left, targets)) < violation / 2:
-                break
-            vectors, residuals, violation, steps = candidate, left, after, steps + 1
-        status = "converged" if violation <= tol else "imprecise"
-        return LinearSolution(vectors, residuals, violation, steps, status)
-
-    def _lower_triangle(self, scale: Floats, ridge: float) -> Floats:
-        """The system's matrix, of which little above the diagonal is ever written."""
-        size = self.size
-        require_memory(8 * size**2, f"A direct solve on {size:,} rows", _ALTERNATIVE)
-        diagonal = self.gram.diagonal()
-        matrix = np.empty((size, size))
-        indices = np.arange(size)
-        for first in range(0, size, _BAND):
-            last = min(first + _BAND, size)
-            band = matrix[first:last, :last]
-            rows, columns = indices[first:last], indices[:last]
-            self.gram.write(band, rows, columns, threads=self.control.threads)
-            if (scale != 1).any():
-                band *= scale[first:last, None] * scale[:last]
-        matrix[indices, indices] = scale**2 * diagonal + ridge
-        return matrix
-
-    def _factorise(self, scale: Floats, ridge: float) -> Callable[[Floats], Floats]:
-        matrix = self._lower_triangle(scale, ridge)
-        largest = np.diagonal(matrix).max()
-        # Tiny pivots pass the factorisation, but its solutions are then rounding errors.
-        if cholesky.factor(matrix) and np.diagonal(matrix).min() ** 2 > 1e-15 * largest:
-
-            def substitute(vectors: Floats) -> Floats:
-                vectors = np.array(vectors, order="C")
-                cholesky.solve(matrix, vectors)
-                return vectors
-
-            return substitute
-
-        matrix = np.empty(0)  # frees the failed factor
-        return self._factorise_indefinite(scale, ridge) or self._pseudo_inverse(scale, ridge)
-
-    def _factorise_indefinite(self, scale: Floats, ridge: float) -> Operator | None:
-        """By LU, unless the system is nearly singular."""
-        matrix = self.gram.block(threads=self.control.threads)
-        require_finite(matrix)
-        matrix *= scale
-        matrix *= scale[:, None]
-        matrix[np.diag_indices(self.size)] += ridge
-        norm = lapack.dlange("1", matrix.T)
-        factor, pivots, singular = lapack.dgetrf(matrix.T, overwrite_a=True)
-        if singular or not lapack.dgecon(factor, norm)[0] > 1e-13:
-            return None
-        return lambda vectors: lapack.dgetrs(factor, pivots, vectors.T)[0].T
-
-    def _pseudo_inverse(self, scale: Floats, ridge: float) -> Operator:
-        what = f"A singular system of {self.size:,} rows"
-        require_memory(24 * self.size**2, what, "Use a definite kernel and more regularisation.")
-        values, basis = linalg.eigh(
-            self._lower_triangle(scale, ridge), lower=True, overwrite_a=True, check_finite=False
-        )
-        require_finite(values)
-        usable = np.abs(values) > 1e-15 * self.size**0.5 * np.abs(values).max()
-        if not usable.all():
-            message = "Singular matrix in the dual problem; using the least-squares solution."
-            warn_caller(message, UserWarning)
-        inverses = np.divide(1, values, out=np.zeros_like(values), where=usable)
-        return lambda vectors: (vectors @ basis * inverses) @ basis.T
+def _refined(invert: Operator, multiply: Operator, targets: Floats, tol: float) -> LinearSolution:
+    vectors, residuals, steps = np.zeros_like(targets), targets, 0
+    violation = math.inf
+    # The first pass solves; later ones refine, for as long as that helps.
+    while violation > tol:
+        candidate = vectors + invert(residuals)
+        left = targets - multiply(candidate)
+        if not (after := relative_residual(left, targets)) < violation / 2:
+            break
+        vectors, residuals, violation, steps = candidate, left, after, steps + 1
+    status = "converged" if violation <= tol else "imprecise"
+    return LinearSolution(vectors, residuals, violation, steps, status)

@@ -1,5 +1,6 @@
 """Low-rank factors of a Gram matrix by pivoted Cholesky, and the preconditioner that they give."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,34 +56,37 @@ class GreedyBasis:
 
 
 def pivoted_cholesky(
-    gram: Gram,
-    rank: int,
-    control: Control,
-    *,
-    rng: np.random.Generator,
-    weights: Floats | float = 1.0,
-    enough: float = 0.0,
+    gram: Gram, rank: int, control: Control, *, rng: np.random.Generator, weights: Floats | float = 1.0
 ) -> tuple[Floats, Indices]:
-    """F of shape (at most `rank`, rows) with ``K ≈ FᵀF``, and the pivot rows.
+    """F of shape (at most `rank`, rows) with ``K ≈ FᵀF``, and the pivot rows."""
+    *_, (factor, pivots, _) = growing_cholesky(gram, rank, control, rng, weights)
+    return factor, pivots
 
-    Pivots are drawn a block at a time, in proportion to the weighted diagonal of ``K − FᵀF``,
-    until its sum is at most `enough` (Chen, Epperly, Tropp and Webber).
+
+def growing_cholesky(
+    gram: Gram, rank: int, control: Control, rng: np.random.Generator, weights: Floats | float
+) -> Iterator[tuple[Floats, Indices, float]]:
+    """`pivoted_cholesky` at the start and after each block, with the weighted trace that is left.
+
+    Pivots are drawn in proportion to the weighted diagonal of ``K − FᵀF`` (Chen, Epperly, Tropp
+    and Webber).
     """
     left = gram.diagonal()
     negligible = 1e-11 * left
     factor = np.empty((rank, len(left)))
     pivots = np.empty(0, np.int64)
-    while (done := len(pivots)) < rank and control.seconds_left():
-        mass = np.where(left > negligible, left * weights, 0)
-        if (total := mass.sum()) <= enough:
-            break
+    while True:
+        done, mass = len(pivots), np.where(left > negligible, left * weights, 0)
+        yield factor[:done], pivots, (total := float(mass.sum()))
+        if done >= rank or total <= 0 or not control.seconds_left():
+            return
         drawn = np.unique(rng.choice(len(left), min(_BLOCK, rank - done), p=mass / total))
         known = factor[:done, drawn]
         corner = gram.block(drawn, drawn, threads=1) - known.T @ known
         # Pivoting within the block drops rows that nearly repeat others.
         lower, order, count = ranked_cholesky(corner, 1e-6 * corner.diagonal().max())
         if count == 0:
-            break
+            return
         kept = order[:count]
         rows = gram.block(drawn[kept], threads=control.threads)
         rows -= known[:, kept].T @ factor[:done]
@@ -91,7 +95,6 @@ def pivoted_cholesky(
         left -= np.einsum("ij,ij->j", new, new)
         pivots = np.concatenate([pivots, drawn[kept]])
         left[drawn[kept]] = 0
-    return factor[: len(pivots)], pivots
 
 
 def low_rank_inverse(factor: Floats, root: Root, ridge: float, threads: int) -> Operator:
