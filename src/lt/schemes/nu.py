@@ -81,15 +81,15 @@ def nu_svm(
     pair = OneVsOne((sample.y > 0).astype(np.int64), 2, weights)
     errors = pair.margin_errors(weights, np.ones(2), nu)
     start = None if guess is None else guess.T
-    problems = pair.margin_problems(sample.gram, weights, errors, nu, start)
-    (solution,), (margin,), convergence = solve_margins(problems, control)
+    problem = pair.margin_problem(sample.gram, weights, errors, nu, start)
+    solution, (margin,), convergence = solve_margins(problem, control)
     # The solver's f is `size` times this one, and its rows are grouped by class.
-    back = np.argsort(pair.pairs[0].rows)
+    back = np.argsort(pair.rows)
     solution.variables, solution.values = solution.coef[back] / size, solution.values[back] / size
-    solution.offsets = [middle(solution) / size]
+    solution.offsets = middle(solution) / size
     model = sample.model([solution], loss=None, lam=None)
     model = dataclasses.replace(model, convergence=convergence)
-    return MarginModel(**vars(model), margin=margin / size)
+    return MarginModel(**vars(model), margin=float(margin) / size)
 
 
 def one_class_svm(

@@ -60,8 +60,7 @@ def fit(
     cache_size : float, optional
         Megabytes for stored kernel values: by default 200 for an SVM, and up to 2,048 otherwise.
     n_jobs : int, optional
-        Threads for kernel values; by default every core that the process may use. BLAS, which
-        factorises matrices, has its own threads: limit those with `threadpoolctl`.
+        Threads, those of BLAS included; by default every core that the process may use.
     progress : bool, default False
         Whether to show a progress bar.
 

@@ -46,6 +46,7 @@ def solve_newton(
             "This loss needs a positive semidefinite kernel: with an indefinite one, such as the "
             "sigmoid, the objective has no minimum. The hinge and square losses accept one."
         )
+    system, recentring = system.centred if offset else (system, None)
     control = system.control
     tol = control.tol or DEFAULT_TOL
     # A trial step may overflow a loss; the line search then takes a shorter one.
@@ -61,10 +62,13 @@ def solve_newton(
             if not claimed <= tol < violation:
                 break
     status = "converged" if violation <= tol else control.limit_reached(steps) or "stalled"
-    if warn:
-        control.warn_unless_converged(status, violation)
     coef, values, offsets = state.coef.T, state.values.T, state.offsets[:, 0]
-    return Solution(coef, values, offsets, state.objective, state.gap, violation, steps, status)
+    solution = Solution(coef, values, offsets, state.objective, state.gap, violation, steps, status)
+    if recentring:
+        solution.move_back(recentring, tol)
+    if warn:
+        control.warn_unless_converged(solution.status, solution.violation)
+    return solution
 
 
 def _descend(
