@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ._data import blockwise, dense, is_sparse, number
+from ._data import blockwise, dense, is_sparse, number, require_names
 from ._data.labels import tournament
 from ._data.numbers import require_precision
 from ._gram import Gram, require_finite
@@ -182,6 +182,8 @@ class Model(Public):
     convergence : Convergence
     n_features : int or None
         The width that new rows must have; None if they are not numbers.
+    feature_names : tuple of str or None
+        The columns of the frame that it was fitted on, which a new frame must have in this order.
     classes : ndarray of shape (2,) or None
         The labels for negative and for other decision values; None for a regression.
     clip : float or None
@@ -206,6 +208,7 @@ class Model(Public):
     clip: float | None = None
     candidates: tuple[Kernel, ...] | None = field(default=None, repr=False)
     kernel_weights: Floats | None = field(default=None, repr=False)
+    feature_names: tuple[str, ...] | None = field(default=None, repr=False)
 
     _derived = ("weights", "_linear_expansion")
 
@@ -214,6 +217,10 @@ class Model(Public):
             raise ValueError("centers, coef and support must have one entry for each centre.")
         if np.shape(self.offset) not in ((), self.coef.shape[1:]) or self.coef.ndim > 2:
             raise ValueError("coef must have one column, and offset one entry, for each target.")
+        if (names := self.feature_names) is not None:
+            named = isinstance(names, tuple) and all(isinstance(name, str) for name in names)
+            if not named or self.n_features not in (None, len(names)):
+                raise ValueError("feature_names must be a tuple with a string for each feature.")
 
     @cached_property
     def weights(self) -> Floats:
@@ -231,6 +238,10 @@ class Model(Public):
         if isinstance(self.kernel, Linear):
             vars(self)["_linear_expansion"] = expansion
         return expansion
+
+    def _known_rows(self) -> Rows:
+        """The centres, on which the kernel is sure to be defined."""
+        return self.centers
 
     @cached_property  # unlike a property, it lets a subclass have a field of this name
     def margin(self) -> float:
@@ -260,6 +271,7 @@ class Model(Public):
         ndarray of shape (n_rows,) or (n_rows, n_targets)
         """
         require_precision(dtype)
+        require_names(X, self.feature_names)
         X = self.kernel._rows("X", X)
         if self.n_features is not None and X.shape[1:] != (self.n_features,):
             raise ValueError(

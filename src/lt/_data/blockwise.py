@@ -1,54 +1,72 @@
-"""Lets a prediction method take a dask array, and answer with one, without importing dask."""
+"""Lets a prediction method take a dask array or frame, and answer with a dask array."""
 
+import copy
 import functools
-import sys
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from .finite import numbering_from
+from .lazy import (
+    chunk_sizes,
+    delayed_chunks,
+    empty_like,
+    is_dask_array,
+    is_lazy,
+    map_chunks,
+    with_known_sizes,
+)
+from .rows import dense
+
 Method = TypeVar("Method", bound=Callable[..., Any])
 
 
-def is_dask_array(X: Any) -> bool:
-    dask_array = sys.modules.get("dask.array")
-    return dask_array is not None and isinstance(X, dask_array.Array)
-
-
 def blockwise(method: Method) -> Method:
-    """Decorates ``method(self, X, **options)``, which must treat each row on its own."""
+    """Decorates ``method(self, X, **options)``, which must treat each row on its own.
+
+    If `self` offers its centres as ``_known_rows()``, no row of X is read before it is needed.
+    """
 
     @functools.wraps(method)
     def lazy_or_eager(self: Any, X: Any, **options: Any) -> Any:
-        if not is_dask_array(X):
+        if not is_lazy(X):
             return method(self, X, **options)
-        return _map_rows(self, method.__name__, X, options)
+        # A copy, which a later fit of the same estimator cannot change.
+        return _map_rows(copy.copy(self), method.__name__, X, options)
 
     return cast(Method, lazy_or_eager)
 
 
-def _call(block: Any, model: Any, name: str, options: dict[str, Any], template: Any) -> Any:
-    return getattr(model, name)(block, **options) if block.shape[0] else template
-
-
 def _map_rows(model: Any, name: str, X: Any, options: dict[str, Any]) -> Any:
-    import copy
+    if is_dask_array(X) and any(map(math.isnan, X.shape[1:])):
+        X, _ = with_known_sizes(X)
+    # One row gives the shape and type of the answer, and shows wrong columns at once.
+    like = getattr(model, name)(_trial_row(model, X), **options)[:0]
+    return map_chunks(_answer, X, chunk_sizes(X), like, model, name, options)
 
-    import dask
 
+def _answer(chunk: Any, first: float, model: Any, name: str, options: dict[str, Any]) -> Any:
+    with numbering_from(first):
+        return getattr(model, name)(chunk, **options)
+
+
+def _trial_row(model: Any, X: Any) -> Any:
+    """A row with the columns of X, on which the kernel is sure to be defined."""
+    known = model._known_rows() if hasattr(model, "_known_rows") else None
+    if known is None or known.dtype == object:
+        return _first_row(X)
     if X.ndim != 2:
-        raise ValueError(f"X must be a matrix of rows × features, but its shape is {X.shape}.")
-    # A made-up row gives the shape and type of the answer, and shows a wrong width at once.
-    template = getattr(model, name)(np.zeros((1, X.shape[1])), **options)[:0]
-    X = X.rechunk({1: -1})
-    return X.map_blocks(
-        _call,
-        # One copy in the graph, which a later fit of the same estimator cannot change.
-        dask.delayed(copy.copy(model), traverse=False),
-        name,
-        options,
-        template,
-        chunks=(X.chunks[0], *((size,) for size in template.shape[1:])),
-        drop_axis=1 if template.ndim == 1 else None,
-        meta=template,
-    )
+        raise ValueError(f"X must be a matrix of rows × features, but it is {X.ndim}-dimensional.")
+    width = X.shape[1]
+    # Zeros reach no formula: the kernel is precomputed, or the centres are none or of other width.
+    row = known[:1] if known.shape[0] and known.shape[1:] == (width,) else np.zeros((1, width))
+    return row if is_dask_array(X) else type(empty_like(X))(dense(row), columns=X.columns)
+
+
+def _first_row(X: Any) -> Any:
+    for lazy_chunk in delayed_chunks(X):
+        if (chunk := lazy_chunk.compute()).shape[0]:
+            return chunk[:1]
+    raise ValueError("X has no rows.")

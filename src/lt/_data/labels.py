@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._typing import Floats, Indices
-from .rows import refuse_masked, require_length
+from .frames import column_values, columns_of, exact_array, is_frame
+from .rows import require_length, unmasked
 
 
 def as_labels(name: str, values: Any) -> NDArray[Any]:
     """A vector of the labels as they were given, from a vector or a column."""
-    refuse_masked(name, values)
-    labels = np.asarray(values)
+    values = unmasked(name, values)
+    if is_frame(values) and values.shape[1] == 1:
+        (values,) = columns_of(values)
+    labels = exact_array(values) if isinstance(values, list | tuple) else column_values(values)
     if labels.ndim == 0 or labels.shape[1:] not in [(), (1,)]:
         raise ValueError(f"{name} must hold one label a row, but its shape is {labels.shape}.")
     return labels.ravel()

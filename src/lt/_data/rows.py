@@ -1,7 +1,7 @@
 """Rows, targets and weights as checked arrays."""
 
-import math
 import sys
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,14 @@ from numpy.typing import NDArray
 from .._resources import require_memory
 from .._typing import Floats, Rows
 from ..exceptions import warn_caller
+from .finite import place, require_moderate
+from .frames import frame_matrix, is_frame
+from .lazy import gathered
 
-# Beyond this, a sum of squares overflows float64.
-_LARGEST_VALUE = 1e150
+_IMPUTE = (
+    "Drop such rows, or fill in their missing values with an imputer, such as "
+    "sklearn.impute.SimpleImputer in a pipeline."
+)
 
 
 def is_sparse(X: Any) -> bool:
@@ -25,15 +30,25 @@ def dense(matrix: Any) -> Any:
     return matrix.toarray() if is_sparse(matrix) else matrix
 
 
-def refuse_masked(name: str, values: Any) -> None:
-    # The first test spares a plain array the import of numpy.ma.
-    if type(values) is not np.ndarray and np.ma.is_masked(values):
-        raise ValueError(f"{name} has masked values; impute or drop them first.")
+def unmasked(name: str, values: Any) -> Any:
+    """`values` in memory, unless some are masked: NumPy's conversions would drop the mask."""
+    if type(values) is np.ndarray:
+        return values
+    values = gathered(values)
+    # No masked array exists before its module is imported.
+    if (ma := sys.modules.get("numpy.ma")) is not None:
+        parts = values if isinstance(values, list | tuple) else [values]
+        suspect = any(issubclass(kind, ma.MaskedArray) for kind in set(map(type, parts)))
+        if suspect and any(map(ma.is_masked, parts)):
+            raise ValueError(f"{name} has masked values; impute or drop them first.")
+    return values
 
 
-def finite_floats(name: str, values: Any, *, order: Any = "C") -> Floats:
-    """An aligned float64 array of real, finite values; a view where possible."""
-    refuse_masked(name, values)
+def _floats(name: str, values: Any, order: Any = "C") -> Floats:
+    """An aligned float64 array of real values; a view where possible."""
+    values = unmasked(name, values)
+    if is_frame(values):
+        values = frame_matrix(name, values)
     try:
         array = np.asarray(values)
         if array.dtype.kind in "cmM":
@@ -43,17 +58,20 @@ def finite_floats(name: str, values: Any, *, order: Any = "C") -> Floats:
         array = np.asarray(array, dtype=np.float64, order=order)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from error
-    size = max(array.max(initial=0), -array.min(initial=0))
-    if not size <= _LARGEST_VALUE:
-        if math.isfinite(size):
-            raise ValueError(f"{name} has values of size {size:.1e}, which overflow; rescale it.")
-        raise ValueError(f"{name} contains {'NaN' if math.isnan(size) else 'infinity'}.")
     return array if array.flags.aligned else array.copy()
+
+
+def finite_floats(name: str, values: Any, *, order: Any = "C", by_row: bool = False) -> Floats:
+    """`_floats` that are finite. If they go `by_row` of X, an error names the row."""
+    array = _floats(name, values, order)
+    require_moderate(name, array, place if by_row else None)
+    return array
 
 
 def as_rows(name: str, X: Any, *, order: Any = "C") -> Rows:
     """A float64 matrix, or a CSR matrix with sorted, distinct columns; not empty."""
-    rows = X if is_sparse(X) else finite_floats(name, X, order=order)
+    X = gathered(X)
+    rows = X if is_sparse(X) else _floats(name, X, order)
     if rows.ndim != 2:
         raise ValueError(
             f"{name} must be a matrix of rows × features, but its shape is {rows.shape}. "
@@ -61,17 +79,26 @@ def as_rows(name: str, X: Any, *, order: Any = "C") -> Rows:
         )
     if 0 in rows.shape:
         raise ValueError(f"{name} has no {'features' if rows.shape[0] else 'rows'}.")
-    return _canonical_csr(name, rows) if is_sparse(rows) else rows
+    if is_sparse(rows):
+        return _canonical_csr(name, rows)
+    locate = partial(place, columns=X.columns) if is_frame(X) else place
+    require_moderate(name, rows, locate, _IMPUTE)
+    return rows
 
 
 def _canonical_csr(name: str, X: Any) -> Rows:
     X = X.tocsr()
     # A new object on the same arrays, since SciPy's checks note their findings on the object.
-    X = type(X)((finite_floats(name, X.data), X.indices, X.indptr), shape=X.shape)
+    X = type(X)((_floats(name, X.data), X.indices, X.indptr), shape=X.shape)
     try:
         X.check_format()
     except ValueError as error:
         raise ValueError(f"{name} is not a valid sparse matrix: {error}") from error
+
+    def locate(entry: int) -> str:
+        return place(int(X.indptr.searchsorted(entry, "right")) - 1, X.indices[entry])
+
+    require_moderate(name, X.data, locate, _IMPUTE)
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
@@ -87,7 +114,7 @@ def as_targets(y: Any, n_rows: int) -> Floats:
     """Real targets of shape (n_rows,) or (n_rows, n_targets)."""
     if y is None:
         raise ValueError("y is needed, but is None.")
-    targets = finite_floats("y", y)
+    targets = finite_floats("y", y, by_row=True)
     require_length("y", targets, n_rows)
     if targets.ndim > 2 or targets.size == 0:
         raise ValueError(f"y must be a vector or a matrix of targets, got shape {targets.shape}.")
@@ -98,7 +125,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
     """One weight a row, none negative and not all zero."""
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = finite_floats("sample_weight", sample_weight)
+    weights = finite_floats("sample_weight", sample_weight, by_row=True)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import as_targets, as_two_classes, as_weights
+from .._data import as_targets, as_two_classes, as_weights, column_names
 from .._gram import Gram
 from .._typing import Floats, Indices, Rows
 from ..kernels import Kernel, check_kernel
@@ -35,6 +35,7 @@ class Sample:
     classes: NDArray[Any] | None
     source: Rows  # every row that was given
     kept: Indices  # where the rows of X are in `source`
+    feature_names: tuple[str, ...] | None = None
 
     @classmethod
     def checked(
@@ -47,8 +48,15 @@ class Sample:
         kept = np.flatnonzero(weights)
         if classify and abs(y[kept].sum()) == len(kept):
             raise ValueError("sample_weight leaves one class with weight; a classifier needs two.")
-        X = source if len(kept) == size else kernel._subset(source, kept)
-        return cls(kernel, X, y[kept], weights[kept], classes, source, kept)
+        rows = source if len(kept) == size else kernel._subset(source, kept)
+        return cls(kernel, rows, y[kept], weights[kept], classes, source, kept, column_names(X))
+
+    @classmethod
+    def unlabelled(cls, X: Any, kernel: Kernel, sample_weight: Any = None) -> "Sample":
+        """Every target is 1."""
+        rows = check_kernel(kernel)._rows("X", X)
+        sample = cls.checked(rows, np.ones(rows.shape[0]), kernel, sample_weight, classify=False)
+        return replace(sample, feature_names=column_names(X))
 
     @cached_property
     def gram(self) -> Gram:
@@ -102,4 +110,5 @@ class Sample:
             convergence=convergence_of(solutions, scale, definite=convex or self.gram.definite),
             n_features=self.source.shape[1] if self.source.ndim == 2 else None,
             classes=self.classes,
+            feature_names=self.feature_names,
         )

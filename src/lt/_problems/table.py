@@ -5,12 +5,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import as_targets, as_weights, encode_labels, is_dask_array, require_length
+from .._data import (
+    as_targets,
+    as_weights,
+    encode_labels,
+    finite_floats,
+    gathered,
+    is_frame,
+    is_lazy,
+    require_length,
+)
+from .._data.finite import numbering_from
+from .._data.frames import frame_matrix, holds_numbers
 from .._data.labels import as_labels
+from .._data.lazy import empty_like, is_dask_frame, map_chunks, with_known_sizes
 from .._resources import thread_count
-from .._typing import Floats
-from ..kernels import Kernel, Precomputed
-from ..solvers.subspace.rows import Block, Labelling, LocalTable, Part, Table, streamable
+from .._typing import Floats, Rows
+from ..kernels import Custom, Kernel, Precomputed
+from ..solvers.subspace.rows import (
+    Block,
+    Labelling,
+    LocalTable,
+    Part,
+    Table,
+    block_slices,
+    streamable,
+)
 
 _MOST_CLASSES = 1000
 
@@ -26,14 +46,20 @@ def checked_table(
     if y is None:
         raise ValueError("This fit requires y to be passed, but the target y is None.")
     table: Table
-    if is_dask_array(X):
+    if is_dask_frame(X) and isinstance(kernel, Custom) and not _typed_as_numbers(X):
+        X = gathered(X)
+    if is_lazy(X):
         from ..solvers.subspace.cluster import DaskTable
 
         # Dask runs a task on each core.
         threads = 1 if n_jobs is None else thread_count(n_jobs)
-        table = DaskTable.checked(X, y, sample_weight, kernel, threads, real=not classify)
+        y = _column("y", y, labels=classify)
+        weights = None if sample_weight is None else _column("sample_weight", sample_weight)
+        table = DaskTable.checked(
+            _chunks(X, kernel), y, weights, kernel, threads, real=not classify
+        )
     else:
-        X = streamable(X, kernel)
+        X = _checked_rows(X, 0, kernel)
         size = X.shape[0]
         y = as_labels("y", y) if classify else as_targets(y, size)
         require_length("y", y, size)
@@ -42,6 +68,44 @@ def checked_table(
         )
         table = LocalTable(Part(X, 0, thread_count(n_jobs)), labelling, X.shape, y.shape[1:])
     return table, total_weight(table)
+
+
+def _checked_rows(X: Any, first: float, kernel: Kernel) -> Rows:
+    """A matrix of numbers is checked a block at a time, and is neither copied nor converted."""
+    numeric_frame = is_frame(X) and holds_numbers(X)
+    with numbering_from(first):
+        rows = streamable(frame_matrix("X", X) if numeric_frame else X, kernel)
+    if isinstance(rows, np.ndarray) and rows.ndim == 2:
+        for block in block_slices(rows):
+            with numbering_from(first + block.start):
+                kernel._rows("X", (X if numeric_frame else rows)[block])
+    return rows
+
+
+def _typed_as_numbers(X: Any) -> bool:
+    return X.ndim == 2 and all(dtype.kind in "biuf" for dtype in X.dtypes)
+
+
+def _chunks(X: Any, kernel: Kernel) -> Any:
+    """A dask array of known size, whose chunks are checked as they are read."""
+    if X.ndim != 2:
+        raise ValueError(f"X must be a matrix of rows × features, but it is {X.ndim}-dimensional.")
+    X, sizes = with_known_sizes(X)
+    return map_chunks(_checked_rows, X, sizes, np.empty((0, X.shape[1])), kernel)
+
+
+def _column(name: str, values: Any, *, labels: bool = False) -> Any:
+    """What goes with the rows of a Dask collection, as an array that is lazy if it was."""
+    if not is_lazy(values) or values.ndim == 0:
+        return _values(values, 0, name, labels)
+    values, sizes = with_known_sizes(values)
+    like = _values(empty_like(values), 0, name, labels)
+    return map_chunks(_values, values, sizes, like, name, labels)
+
+
+def _values(values: Any, first: float, name: str, labels: bool) -> NDArray[Any]:
+    with numbering_from(first):
+        return as_labels(name, values) if labels else finite_floats(name, values, by_row=True)
 
 
 def _weight(block: Block) -> float:

@@ -1,14 +1,12 @@
 """Checks the rows that an estimator gets, and keeps track of their features."""
 
 import contextlib
-import math
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from .._data import is_sparse
-from .._data.rows import refuse_masked
+from .._data import as_rows, is_frame, is_sparse, unmasked
 from .._typing import Rows
 from ..kernels import Kernel
 
@@ -21,17 +19,21 @@ def require_y(estimator: Any, y: Any) -> None:
 
 def training_rows(estimator: Any, X: Any, reader: Kernel) -> Rows:
     """Checked rows, which need not be numbers for a kernel of the user's. Notes the features."""
-    if not isinstance(estimator.kernel, str):
-        rows = reader._rows("X", X)
-        if rows.ndim == 2:
-            validate_data(estimator, X, skip_check_array=True)
-        return rows
+    X = unmasked("X", X)
+    if isinstance(estimator.kernel, str):
+        return reader._rows("X", noting_features(estimator, X))
+    rows = reader._rows("X", X)
+    if rows.ndim == 2 or is_frame(X):
+        validate_data(estimator, X, skip_check_array=True)
+    return rows
+
+
+def noting_features(estimator: Any, X: Any) -> Any:
+    """Rows of numbers as a matrix or a frame, whose values are yet to be checked."""
     if _is_plain_matrix(X):
         estimator.n_features_in_ = X.shape[1]
-    else:
-        refuse_masked("X", X)
-        X = validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False)
-    return reader._rows("X", X)
+        return X
+    return _validated(estimator, X, reset=True)
 
 
 def _is_plain_matrix(X: Any) -> bool:
@@ -40,22 +42,30 @@ def _is_plain_matrix(X: Any) -> bool:
     return plain and X.dtype.kind in "biuf" and X.ndim == 2 and 0 not in X.shape
 
 
-def _unwrapped(X: Any) -> Any:
-    """A list or a small data frame as an array, if it makes one; anything else as it is."""
-    if type(X) is list or (hasattr(X, "columns") and math.prod(getattr(X, "shape", ())) <= 2**16):
-        with contextlib.suppress(TypeError, ValueError):
-            return np.asarray(X)
-    return X
+def _validated(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """The values are left to lt, whose errors name the row and the column."""
+    if is_frame(X) and not _is_sparse_frame(X):
+        return validate_data(estimator, X, skip_check_array=True, reset=reset)
+    return validate_data(estimator, X, accept_sparse="csr", ensure_all_finite=False, reset=reset)
+
+
+def _is_sparse_frame(X: Any) -> bool:
+    return X.shape[1] > 0 and all(hasattr(dtype, "fill_value") for dtype in X.dtypes)
 
 
 def query_rows(estimator: Any, X: Any) -> Rows:
     """Checked rows to predict on, for a fitted estimator."""
-    rows = X
-    if (width := getattr(estimator, "n_features_in_", None)) is not None:
-        rows = _unwrapped(X)
-        if not _is_plain_matrix(rows) or rows.shape[1] != width:
-            refuse_masked("X", X)
-            rows = validate_data(estimator, X, accept_sparse="csr", dtype=np.float64, reset=False)
-        elif hasattr(X, "columns") or hasattr(estimator, "feature_names_in_"):
-            validate_data(estimator, X, skip_check_array=True, reset=False)  # the names alone
-    return estimator.kernel_._rows("X", rows)
+    X, kernel = unmasked("X", X), estimator.kernel_
+    if (width := getattr(estimator, "n_features_in_", None)) is None:
+        return kernel._rows("X", X)
+    if estimator._known_rows().dtype == object:  # it was fitted on a frame with words
+        return kernel._rows("X", validate_data(estimator, X, skip_check_array=True, reset=False))
+    if type(X) is list:
+        with contextlib.suppress(TypeError, ValueError):
+            X = np.asarray(X)
+    if not _is_plain_matrix(X):
+        X = as_rows("X", _validated(estimator, X, reset=False), order=None)
+    elif X.shape[1] != width or hasattr(estimator, "feature_names_in_"):
+        # An error about the width or a warning about names; scikit-learn's checks want NaN first.
+        validate_data(estimator, as_rows("X", X, order=None), skip_check_array=True, reset=False)
+    return kernel._rows("X", X)

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.exceptions import DataConversionWarning
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
 
-from .._data import encode_labels, finite_floats
-from .._data.labels import require_several
+from .._data import encode_labels, finite_floats, unmasked
+from .._data.labels import as_labels, require_several
 from .._typing import Floats, Indices
+from ..exceptions import warn_caller
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,21 @@ class Labels:
         return cls(classes[present], factors[present], codes, sample_weights, weights)
 
 
+def label_vector(y: Any) -> NDArray[Any]:
+    """`as_labels`, with scikit-learn's warning about a column, which would convert the labels."""
+    y = unmasked("y", y)
+    labels = as_labels("y", y)
+    if len(y.shape if hasattr(y, "shape") else np.asarray(y).shape) == 2:
+        warn_caller(
+            "A column-vector y was passed when a 1d array was expected. Please change the shape "
+            "of y to (n_samples,), for example using ravel().",
+            DataConversionWarning,
+        )
+    return labels
+
+
 def _encode(y: Any, n_rows: int) -> tuple[NDArray[Any], Indices]:
-    if np.asarray(y).ndim == 2:
-        column_or_1d(y, warn=True)
-    classes, codes = encode_labels("y", y, n_rows)
+    classes, codes = encode_labels("y", label_vector(y), n_rows)
     if classes.dtype.kind not in "biuU":  # those are labels whatever their values
         check_classification_targets(classes)
     return classes, codes

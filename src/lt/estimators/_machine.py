@@ -1,9 +1,10 @@
 """What estimators that hold one expansion share: their kernel, limits and evaluation."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
+from inspect import signature
 from numbers import Integral
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
@@ -12,7 +13,8 @@ from .._data import as_weights, dense, integer
 from .._data.stored import require
 from .._resources import thread_count
 from .._typing import Floats, Rows
-from ..kernels import Kernel, Precomputed, resolve_kernel
+from ..exceptions import warn_caller
+from ..kernels import Custom, Kernel, Precomputed, resolve_kernel
 from ..model import Convergence, Expansion
 from ..solvers.control import Control
 from ._gamma import entry_variance, resolve_gamma
@@ -39,6 +41,12 @@ MACHINE_ATTRIBUTES = """kernel_ : lt.kernels.Kernel
 
 def is_precomputed(kernel: Any) -> bool:
     return isinstance(kernel, Precomputed) or (isinstance(kernel, str) and kernel == "precomputed")
+
+
+@cache
+def _kernel_defaults(kind: type) -> dict[str, Any]:
+    taken = signature(kind).parameters
+    return {name: taken[name].default for name in ("gamma", "degree", "coef0") if name in taken}
 
 
 class BaseMachine(BaseStored):
@@ -108,7 +116,29 @@ class BaseMachine(BaseStored):
 
     def _resolve_kernel(self, gamma: float = 1.0) -> Kernel:
         """By default, one that is good only for saying what a row may be."""
-        return resolve_kernel(self.kernel, gamma, self.degree, self.coef0, self._row_params())
+        kernel = resolve_kernel(self.kernel, gamma, self.degree, self.coef0, self._row_params())
+        # As in scikit-learn, a function of two sets of rows gets those of a frame as a frame.
+        plain = isinstance(kernel, Custom) and kernel.function is self.kernel
+        return Custom(self.kernel, tables=True) if plain else kernel
+
+    def _warn_of_unread_parameters(self) -> None:
+        """A kernel's name may leave gamma unread in silence, since grids over names do that."""
+        unread = []
+        if not isinstance(self.kernel, str):
+            defaults = _kernel_defaults(cast(type, type(self)))
+            unread = [name for name, usual in defaults.items() if getattr(self, name) != usual]
+        # Only a function of two single rows gets them, and the resolver wraps just that kind.
+        kernel = self.kernel_
+        wrapped = isinstance(kernel, Custom) and not (kernel is self.kernel or kernel.tables)
+        if self._row_params() and not wrapped:
+            unread.append("kernel_params")
+        if unread:
+            given = ", ".join(f"{name}={getattr(self, name)!r}" for name in unread)
+            warn_caller(
+                f"kernel={self.kernel!r} does not read {given}, which is ignored. gamma, degree "
+                "and coef0 are for a kernel given by name, and kernel_params for a plain function.",
+                UserWarning,
+            )
 
     def _gamma_for(self, X: Rows, weights: Floats, gamma: Any) -> float:
         return resolve_gamma(gamma, self.kernel, X.shape[-1], lambda: entry_variance(X, weights))
@@ -122,11 +152,17 @@ class BaseMachine(BaseStored):
         rows = training_rows(self, dense(X) if is_precomputed(reader) else X, reader)
         weights = as_weights(sample_weight, rows.shape[0])
         self.kernel_ = self._kernel_for(rows, weights, self.gamma)
+        self._warn_of_unread_parameters()
         return rows, weights
 
     def _require_fitted(self) -> None:
         if "kernel_" not in vars(self):
             check_is_fitted(self, "kernel_")
+
+    def _known_rows(self) -> Rows:
+        """The centres, on which the kernel is sure to be defined."""
+        self._require_fitted()
+        return self._expansion.centers
 
     def _evaluate(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         """`Expansion.evaluate` on a user's rows."""

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .._data import as_rows, dense, finite_floats, is_sparse, number
+from .._data import as_rows, dense, finite_floats, is_frame, is_sparse, number, unmasked
+from .._data.frames import all_numbers, holds_numbers
+from .._data.records import as_records, as_table
 from .._gram import Gram, callable_gram, stored_gram
 from .._typing import Floats, Indices, Rows
 from ._base import Kernel
@@ -117,27 +119,43 @@ class Custom(_InBlocks):
         ``function(X, Y)`` takes two sets of rows and returns their (len(X), len(Y)) Gram block.
         It is called from one thread at a time, on blocks of bounded size. Rows that do not form
         a matrix of numbers (strings, graphs) arrive as a one-dimensional array of objects.
+        The rows of a frame are then arrays, which the name of a column indexes too.
+    tables : bool, default False
+        Whether rows of a frame or an array that is not all numbers arrive as such a frame or array
+        instead. That is how an estimator calls a plain function.
     """
 
     function: Callable[[Any, Any], Any]
+    tables: bool = False
 
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise ValueError(f"function must be callable, got {self.function!r}.")
 
     def _rows(self, name: str, X: Any) -> Rows:
+        X = unmasked(name, X)
         if is_sparse(X):
             return as_rows(name, X)
+        if is_frame(X):
+            return as_rows(name, X) if 0 in X.shape or holds_numbers(X) else as_records(X)
         try:
             array = np.asarray(X)
         except ValueError:  # rows of unequal lengths
             return np.fromiter(X, dtype=object)
-        if array.ndim == 0 or len(array) == 0 or (array.ndim == 2 and array.dtype.kind in "biuf"):
+        if array.ndim == 0 or len(array) == 0 or (array.ndim == 2 and all_numbers(array)):
             return as_rows(name, array)
-        return np.fromiter(X if array.ndim == 1 else array, dtype=object)
+        if array.ndim == 1:
+            return np.fromiter(X, dtype=object)
+        if array.dtype.kind == "U" and array is not X:
+            array = np.asarray(X, object)  # or numbers that stand beside words would become text
+        return as_records(array)
 
     def _block(self, X: Rows, Y: Rows) -> Floats:
-        block = self.function(X, Y)
+        left, right = X, Y
+        if self.tables:
+            left = as_table(X)
+            right = left if Y is X else as_table(Y)
+        block = self.function(left, right)
         block = finite_floats("The kernel's result", dense(block))
         if block.shape != (expected := (X.shape[0], Y.shape[0])):
             raise ValueError(f"The kernel must return shape {expected}, not {block.shape}.")

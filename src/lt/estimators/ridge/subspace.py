@@ -1,15 +1,17 @@
 """Ridge regression and classification within the span of some centres, for very many rows."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.base import MultiOutputMixin
+from sklearn.utils.validation import validate_data
 
-from ..._data import is_dask_array, number
-from ..._data.rows import refuse_masked
+from ..._data import column_names, is_frame, is_lazy, number, unmasked
+from ..._data.finite import numbering_from
+from ..._data.lazy import empty_like, is_dask_frame
 from ..._data.stored import require, require_labels, require_same, require_shape
 from ..._problems.centers import choose_centers
 from ..._problems.subspace import fit_tables
@@ -20,8 +22,10 @@ from ...model import Expansion, Model
 from ...solvers.control import Control
 from ...solvers.subspace.rows import Block, Table, block_slices
 from .._gamma import entry_variance, resolve_gamma
-from .._labels import Labels
+from .._inputs import noting_features
+from .._labels import Labels, label_vector
 from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS, MACHINE_ATTRIBUTES, BaseMachine
+from .._scoring import Classifier, Regressor
 from ..base import all_or_nothing, keep_parameters, predicting
 
 _SECTIONS = f"""n_centers : int, default 1000
@@ -90,15 +94,15 @@ class _Subspace(BaseMachine):
 
     def _read(self, X: Any, y: Any, sample_weight: Any, *, classify: bool) -> Table:
         """Checks the data without copying X, and sets the kernel."""
-        reader, named = self._resolve_kernel(), isinstance(self.kernel, str)
-        if is_dask_array(X) or not named:
-            validate_data(self, X, skip_check_array=True)
-        else:
-            refuse_masked("X", X)
-            X = validate_data(self, X, accept_sparse="csr")
+        reader = self._resolve_kernel()
+        unnoted = is_lazy(X) or not isinstance(self.kernel, str)
+        if not unnoted:
+            X = noting_features(self, unmasked("X", X))
         table, _ = checked_table(X, y, sample_weight, reader, self.n_jobs, classify=classify)
-        if len(table.shape) != 2:
-            self.__dict__.pop("n_features_in_", None)
+        if unnoted and (is_frame(X) or column_names(X)):
+            validate_data(self, empty_like(X) if is_dask_frame(X) else X, skip_check_array=True)
+        elif len(table.shape) == 2:
+            self.n_features_in_ = table.shape[1]
         gamma = resolve_gamma(
             self.gamma,
             self.kernel,
@@ -106,6 +110,7 @@ class _Subspace(BaseMachine):
             lambda: table.reduce(_moments, combine=_merge_moments)[2],
         )
         self.kernel_ = self._resolve_kernel(gamma)
+        self._warn_of_unread_parameters()
         return table
 
     def _choose_centers(self, table: Table, control: Control) -> Any:
@@ -114,6 +119,8 @@ class _Subspace(BaseMachine):
         )
 
     def _keep(self, model: Model) -> Self:
+        if hasattr(self, "feature_names_in_"):
+            model = dataclasses.replace(model, feature_names=tuple(self.feature_names_in_))
         self.__dict__.update({name: getattr(model, part) for name, part in _IN_MODEL.items()})
         self.model_, self.n_iter_ = model, model.convergence.iterations
         return self
@@ -130,18 +137,19 @@ class _Subspace(BaseMachine):
 
     def _evaluate(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         """A block at a time, so that an array is never converted whole."""
-        streamed, evaluate = (
-            isinstance(X, np.ndarray) and X.ndim == 2 and X.size > 0,
-            super()._evaluate,
-        )
-        blocks = (X[rows] for rows in block_slices(X)) if streamed else [X]
-        return np.concatenate([evaluate(block, finish) for block in blocks])
+        if not (isinstance(X, np.ndarray) and X.ndim == 2 and X.size > 0):
+            return super()._evaluate(X, finish)
+        answers = []
+        for rows in block_slices(X):
+            with numbering_from(rows.start):
+                answers.append(super()._evaluate(X[rows], finish))
+        return np.concatenate(answers)
 
     def _shaped(self, values: Floats) -> Floats:
         return values.T if self.model_.coef.ndim > 1 else values[0]
 
 
-class SubspaceRidge(MultiOutputMixin, RegressorMixin, _Subspace):
+class SubspaceRidge(MultiOutputMixin, Regressor, _Subspace):
     __doc__ = f"""Kernel ridge regression within the span of some centres.
 
     Minimises ``Σ weight · (y − f(x) − b)² + alpha · ‖f‖²``. That is the model of scikit-learn's
@@ -203,7 +211,7 @@ class SubspaceRidge(MultiOutputMixin, RegressorMixin, _Subspace):
         return self._evaluate(X, self._shaped)
 
 
-class SubspaceSVC(ClassifierMixin, _Subspace):
+class SubspaceSVC(Classifier, _Subspace):
     __doc__ = f"""Support vector classification with the squared hinge, in the span of some centres.
 
     Minimises ``½‖f‖² + C · Σ weight · (1 − y · (f(x) + b))₊²``. With three or more classes, each
@@ -260,8 +268,8 @@ class SubspaceSVC(ClassifierMixin, _Subspace):
         self
         """
         ridge, control = 0.5 / number("C", self.C, above=0), self._control()
-        if y is not None and not is_dask_array(y):
-            y = column_or_1d(y, warn=True)
+        if y is not None and not is_lazy(y):
+            y = label_vector(y)
         table = self._read(X, y, sample_weight, classify=True)
         # Each class stands in for its rows, as one row with their total weight.
         labels = Labels.checked(*class_totals(table), self.class_weight)
