@@ -1,7 +1,7 @@
 """What estimators that hold one expansion share: their kernel, limits and evaluation."""
 
 from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from inspect import signature
 from numbers import Integral
 from typing import Any, ClassVar, cast
@@ -127,10 +127,9 @@ class BaseMachine(BaseStored):
         if not isinstance(self.kernel, str):
             defaults = _kernel_defaults(cast(type, type(self)))
             unread = [name for name, usual in defaults.items() if getattr(self, name) != usual]
-        # Only a function of two single rows gets them, and the resolver wraps just that kind.
-        kernel = self.kernel_
-        wrapped = isinstance(kernel, Custom) and not (kernel is self.kernel or kernel.tables)
-        if self._row_params() and not wrapped:
+        # The resolver binds them to a function of two single rows, and to nothing else.
+        bound = isinstance(getattr(self.kernel_, "function", None), partial)
+        if self._row_params() and (isinstance(self.kernel, Kernel) or not bound):
             unread.append("kernel_params")
         if unread:
             given = ", ".join(f"{name}={getattr(self, name)!r}" for name in unread)
