@@ -10,8 +10,11 @@ from ._formulas import (
     Gaussian,
     Laplacian,
     Linear,
+    Matern,
     Polynomial,
+    RationalQuadratic,
     Sigmoid,
+    Tanimoto,
 )
 from ._resolver import reads_gamma as reads_gamma
 from ._resolver import resolve_kernel as resolve_kernel
@@ -27,10 +30,13 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "Linear",
+    "Matern",
     "Polynomial",
     "Precomputed",
     "Product",
+    "RationalQuadratic",
     "Scaled",
     "Sigmoid",
     "Sum",
+    "Tanimoto",
 ]

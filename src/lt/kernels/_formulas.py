@@ -3,7 +3,8 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from numbers import Real
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from .._ext import core
 from .._gram import Gram, native_gram
 from .._typing import Rows
 from ._base import Kernel
+
+Scale = float | tuple[float, ...]
 
 
 class _Native(Kernel):
@@ -83,20 +86,55 @@ class Polynomial(_Native):
         return core.Formula("polynomial", [self.degree, self.gamma, self.coef0])
 
 
+class _Radial(_Native):
+    """A function of ``‖(x − y) / scale‖``, with one scale or one for each feature."""
+
+    _scale_name: ClassVar[str] = "length_scale"
+
+    def __post_init__(self) -> None:
+        name = self._scale_name
+        given = np.asarray(getattr(self, name), dtype=object)
+        if given.ndim > 1 or given.size == 0:
+            raise ValueError(
+                f"{name} must be a number, or one for each feature, but its shape is {given.shape}."
+            )
+        scales = tuple(number(name, each, above=1e-150, inf=True) for each in given.flat)
+        vars(self)[name] = scales if given.ndim else scales[0]
+
+    def kappa(self, radius: float | None = None) -> float:
+        return 1.0
+
+    def _rows(self, name: str, X: Any) -> Rows:
+        rows, scale = super()._rows(name, X), getattr(self, self._scale_name)
+        if isinstance(scale, tuple) and len(scale) != rows.shape[1]:
+            raise ValueError(
+                f"{name} has {rows.shape[1]} features, but {type(self).__name__}'s "
+                f"{self._scale_name} has {len(scale)} entries."
+            )
+        return rows
+
+    def _of_distance(self, name: str, *shape: float, factor: float = 1.0) -> core.Formula:
+        """The native formula `name`, of ``factor · ‖(x − y) / scale‖²``."""
+        scale = getattr(self, self._scale_name)
+        if isinstance(scale, tuple):
+            return core.Formula(name, [factor, *shape], [each**-2 for each in scale])
+        return core.Formula(name, [factor * scale**-2, *shape])
+
+
 @dataclass(frozen=True)
-class Gaussian(_Native):
-    """``exp(−‖x − y‖² / sigma²)``, with no factor 2: scikit-learn's gamma is ``1 / sigma²``.
+class Gaussian(_Radial):
+    """``exp(−‖(x − y) / sigma‖²)``, with no factor 2: scikit-learn's gamma is ``1 / sigma²``.
 
     Parameters
     ----------
-    sigma : float
-        The width. Infinity gives the constant kernel 1.
+    sigma : float or sequence of float
+        The width, or one for each feature, which is kept as a tuple. An infinite width ignores
+        its feature, so ``Gaussian(inf)`` is the constant kernel 1.
     """
 
-    sigma: float
+    sigma: Scale
 
-    def __post_init__(self) -> None:
-        vars(self)["sigma"] = number("sigma", self.sigma, above=1e-150, inf=True)
+    _scale_name = "sigma"
 
     @classmethod
     def from_gamma(cls, gamma: float) -> "Gaussian":
@@ -104,15 +142,67 @@ class Gaussian(_Native):
         return cls(float(gamma) ** -0.5 if number("gamma", gamma, least=0) else math.inf)
 
     @property
-    def gamma(self) -> float:
+    def gamma(self) -> Scale:
         """``1 / sigma²``."""
-        return self.sigma**-2
-
-    def kappa(self, radius: float | None = None) -> float:
-        return 1.0
+        sigma = self.sigma
+        return tuple(each**-2 for each in sigma) if isinstance(sigma, tuple) else sigma**-2
 
     def _formula(self) -> core.Formula:
-        return core.Formula("gaussian", [self.gamma])
+        return self._of_distance("gaussian")
+
+
+@dataclass(frozen=True)
+class Matern(_Radial):
+    """The Matérn kernel of ``r = ‖(x − y) / length_scale‖``, as scikit-learn defines it.
+
+    Parameters
+    ----------
+    length_scale : float or sequence of float, default 1
+        One scale, or one for each feature, which is kept as a tuple.
+    nu : {0.5, 1.5, 2.5, inf}, default 1.5
+        The smoothness. In this order the kernel is ``exp(−r)``, ``(1 + √3 r) exp(−√3 r)``,
+        ``(1 + √5 r + 5r² / 3) exp(−√5 r)`` and ``exp(−r² / 2)``.
+    """
+
+    length_scale: Scale = 1.0
+    nu: float = 1.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.nu, Real) or self.nu not in (0.5, 1.5, 2.5, math.inf):
+            raise ValueError(
+                f"nu must be 0.5, 1.5, 2.5 or inf, got {self.nu!r}. For another value, use "
+                "scikit-learn's Matern kernel, which is slower."
+            )
+        vars(self)["nu"] = float(self.nu)
+
+    def _formula(self) -> core.Formula:
+        if self.nu == math.inf:
+            return self._of_distance("gaussian", factor=0.5)
+        return self._of_distance(f"matern_{self.nu}")
+
+
+@dataclass(frozen=True)
+class RationalQuadratic(_Radial):
+    """``(1 + ‖(x − y) / length_scale‖² / (2 · alpha)) ** −alpha``, as scikit-learn defines it.
+
+    Parameters
+    ----------
+    length_scale : float or sequence of float, default 1
+        One scale, or one for each feature, which is kept as a tuple.
+    alpha : float, default 1
+        From 1e-15 to 1e15. The smaller it is, the more slowly the kernel falls off.
+    """
+
+    length_scale: Scale = 1.0
+    alpha: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["alpha"] = number("alpha", self.alpha, least=1e-15, most=1e15)
+
+    def _formula(self) -> core.Formula:
+        return self._of_distance("rational_quadratic", self.alpha)
 
 
 @dataclass(frozen=True)
@@ -184,6 +274,20 @@ def _unit_rows(X: Rows) -> Rows:
     if not is_sparse(X):
         return X / lengths[:, None]
     return type(X)((X.data / lengths.repeat(np.diff(X.indptr)), X.indices, X.indptr), X.shape)
+
+
+@dataclass(frozen=True)
+class Tanimoto(_Native):
+    """``x·y / (‖x‖² + ‖y‖² − x·y)``, for fingerprints of bits or counts.
+
+    It is 1 between two rows of zeros, and 0 between such a row and any other.
+    """
+
+    def kappa(self, radius: float | None = None) -> float:
+        return 1.0
+
+    def _formula(self) -> core.Formula:
+        return core.Formula("tanimoto", [])
 
 
 class _OnHistograms(_Native):

@@ -19,6 +19,7 @@ from ._formulas import (
     Linear,
     Polynomial,
     Sigmoid,
+    Tanimoto,
 )
 from ._supplied import Custom, FractionalPolynomial, Precomputed
 
@@ -32,6 +33,7 @@ def _polynomial(gamma: float, degree: float, coef0: float) -> Kernel:
 _PLAIN: dict[str, Callable[[], Kernel]] = {
     "linear": Linear,
     "cosine": Cosine,
+    "tanimoto": Tanimoto,
     "additive_chi2": AdditiveChiSquared,
     "precomputed": Precomputed,
 }
