@@ -91,7 +91,8 @@ void bind_grams(py::module_& module) {
         .def(py::init<Array<double>, Array<Index>, Array<Index>, Index>());
 
     py::class_<Kernel>(module, "Formula")
-        .def(py::init<std::string, std::vector<double>>(), py::arg("name"), py::arg("parameters"));
+        .def(py::init<std::string, std::vector<double>, std::vector<double>>(), py::arg("name"),
+             py::arg("parameters"), py::arg("feature_weights") = std::vector<double>{});
 
     py::class_<Gram, GramPtr>(module, "Gram")
         .def_static("from_rows", from_rows)
@@ -111,6 +112,11 @@ void bind_grams(py::module_& module) {
         .def_property_readonly("single_pays",
                                [](const Gram& gram) { return gram.traits.single_pays; })
         .def_property_readonly("low_rank", [](const Gram& gram) { return gram.traits.low_rank; })
+        .def("single_rounding",
+             [](const Gram& gram, Index row) {
+                 require(0 <= row && row < gram.rows, "the row is out of range");
+                 return gram.single_rounding(row);
+             })
         .def("diagonal", [](const Gram& gram) {
             require(gram.rows == gram.columns, "only a square Gram matrix has a diagonal");
             Array<double> diagonal(gram.rows);

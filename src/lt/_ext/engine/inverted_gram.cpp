@@ -17,31 +17,38 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
     }
     double diagonal(Index row) const override { return kernel.diagonal(left, row); }
 
-    // The scaled metric between a row and the origin.
+    // The scaled distance between a row and the origin or, for an overlap, its squared norm.
     double origin_term(const RowMatrix& x, Index row) const {
+        if (!kernel.distance) return kernel.metric == Metric::overlap ? x.squared_norm(row) : 0;
         double total = 0;
         with_metric(kernel.metric, [&](auto metric) {
             x.for_each_nonzero(row,
-                               [&](Index, double value) { total = metric.add(total, value, 0.0); });
+                               [&](Index k, double value) { total += term(metric, k, value, 0); });
         });
-        return kernel.scale * total;
+        return total;
+    }
+
+    template <class M>
+    double term(M, Index feature, double x, double y) const {
+        return kernel.scale_of(feature) * M::add(0.0, x, y);
     }
 
     // The formula's argument by merging two rows, which cannot cancel.
     template <class M>
-    double merged(Index row, Index column) const {
+    double merged(M metric, Index row, Index column) const {
         std::vector<std::pair<Index, double>> others;
         right.for_each_nonzero(column, [&](Index k, double y) { others.emplace_back(k, y); });
         auto other = others.begin();
         double total = 0;
         left.for_each_nonzero(row, [&](Index k, double x) {
             for (; other != others.end() && other->first < k; ++other)
-                total = M::add(total, 0.0, other->second);
+                total += term(metric, other->first, 0, other->second);
             const bool shared = other != others.end() && other->first == k;
-            total = M::add(total, x, shared ? (other++)->second : 0.0);
+            total += term(metric, k, x, shared ? (other++)->second : 0.0);
         });
-        for (; other != others.end(); ++other) total = M::add(total, 0.0, other->second);
-        return kernel.scale * total;
+        for (; other != others.end(); ++other)
+            total += term(metric, other->first, 0, other->second);
+        return total;
     }
 
     const Kernel kernel;
@@ -137,17 +144,17 @@ private:
     }
 
     template <class M>
-    Index evaluate(M, Index row, Index s, double* values) const {
+    Index evaluate(M metric, Index row, Index s, double* values) const {
         const Kernel& kernel = gram_.kernel;
         const Shard& shard = shards_[s];
         const Index count = length(shard.origin_terms);
         const double origin_term = gram_.origin_term(gram_.left, row);
-        std::fill_n(values, count, kernel.shift + origin_term);
+        std::fill_n(values, count, kernel.distance ? origin_term : kernel.shift);
         if (kernel.distance) add_scaled(1, shard.origin_terms.data(), values, count);
 
         // A shared feature replaces its two terms against the origin.
-        const double scale = kernel.scale;
         gram_.left.for_each_nonzero(row, [&](Index k, double x) {
+            const double scale = kernel.scale_of(k);
             const Index bucket = shard.bucket(k);
             for (Index e = shard.starts[bucket]; e < shard.starts[bucket + 1]; ++e) {
                 const auto& [feature, column, y] = shard.entries[e];
@@ -155,14 +162,20 @@ private:
             }
         });
 
-        // The terms of a distance cancel between close rows, so those values are redone. An
-        // exponential shows it only far from the origin, and only where it may not be zero.
-        const bool exponential = kernel.entry().formula.exponential;
-        if (kernel.distance && (!exponential || -origin_term > largest_expanded_norm<double>)) {
+        if constexpr (std::is_same_v<M, Overlap>) {
+            for (Index c = 0; c < count; ++c)
+                values[c] = M::of(values[c], origin_term + shard.origin_terms[c]);
+        }
+
+        // The terms of a distance cancel between close rows, so those values are redone. A smooth
+        // formula shows it only far from the origin, and an exponential only where it may not be 0.
+        const bool exponential = kernel.response() == Response::exponential;
+        const bool rough = kernel.response() == Response::rough;
+        if (kernel.distance && (rough || -origin_term > largest_expanded_norm<double>)) {
             const double safe = exponential ? -64 + 1e-12 * origin_term : origin_term / 16;
             for (Index c = 0; c < count; ++c) {
                 if (!(values[c] < safe))
-                    values[c] = gram_.template merged<M>(row, which_[s * shard_width + c]);
+                    values[c] = gram_.merged(metric, row, which_[s * shard_width + c]);
             }
         }
         kernel.transform(values, count);

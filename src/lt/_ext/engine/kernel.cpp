@@ -79,7 +79,9 @@ GramPtr choose_layout(const Kernel& kernel, const RowMatrix& left, const RowMatr
 
 }  // namespace
 
-Kernel::Kernel(const std::string& name, const std::vector<double>& parameters) {
+Kernel::Kernel(const std::string& name, const std::vector<double>& parameters,
+               std::vector<double> feature_weights)
+    : weights(std::move(feature_weights)) {
     while (name != entry().name) {
         if (++index == instruction_set().kernel_count)
             throw std::invalid_argument("there is no native kernel called '" + name + "'");
@@ -93,9 +95,23 @@ Kernel::Kernel(const std::string& name, const std::vector<double>& parameters) {
     if (fault) throw std::invalid_argument(fault);
     metric = entry().metric;
     MetricTraits::operator=(with_metric(metric, [](auto m) { return m.traits; }));
+    if (!weights.empty() && metric != Metric::minus_squared_difference)
+        throw std::invalid_argument("'" + name + "' takes no weights for its features");
+}
+
+std::vector<double> Kernel::feature_scales(Index depth) const {
+    std::vector<double> scales(depth, 1.0);
+    for (Index k = 0; distance && k < depth; ++k)
+        scales[k] = squared ? std::sqrt(scale_of(k)) : scale_of(k);
+    return scales;
 }
 
 GramPtr kernel_gram(const Kernel& kernel, const RowMatrix& left, const RowMatrix& right) {
+    if (!kernel.weights.empty() && length(kernel.weights) != left.depth) {
+        throw std::invalid_argument(
+            "The kernel has scales for " + std::to_string(kernel.weights.size()) +
+            " features, but the rows have " + std::to_string(left.depth) + ".");
+    }
     GramPtr gram = choose_layout(kernel, left, right);
     if (kernel.entry().name != std::string("linear")) return gram;
     return std::make_shared<LinearGram>(std::move(gram), left, right);

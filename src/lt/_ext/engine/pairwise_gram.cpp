@@ -9,11 +9,14 @@ class PairwiseColumns;
 
 struct PairwiseGram : GramOf<PairwiseGram, PairwiseColumns> {
     PairwiseGram(const Kernel& kernel_, const RowMatrix& left_, const RowMatrix& right_)
-        : GramOf(left_.rows, right_.rows), kernel(kernel_), left(left_), right(right_) {}
+        : GramOf(left_.rows, right_.rows), kernel(kernel_), left(left_), right(right_) {
+        if (!kernel.weights.empty()) scales = kernel.feature_scales(left.depth);
+    }
     double diagonal(Index row) const override { return kernel.diagonal(left, row); }
 
     const Kernel kernel;
     const RowMatrix left, right;
+    std::vector<double> scales;  // empty unless the features have weights
 };
 
 template <class T>
@@ -47,12 +50,21 @@ private:
         const Index depth = gram_.left.depth;
         const double* y = gram_.right.values + which * depth;
         const auto measure = instruction_set().measure;
+        const bool weighted = !gram_.scales.empty(), overlap = kernel.metric == Metric::overlap;
+        const double norm = overlap ? dot(y, y, depth) : 0;
         Buffer<double> values(rows.size);
         context.parallel_ranges(rows.size, 10 + depth / 2.0, [&](Index first, Index last) {
+            Buffer<double> scratch(weighted ? depth : 0);
             for (Index i = first; i < last; ++i) {
-                const double total =
-                    measure(kernel.metric, gram_.left.values + rows[i] * depth, y, depth);
-                values.data()[i] = kernel.shift + kernel.scale * total;
+                const double* x = gram_.left.values + rows[i] * depth;
+                double& value = values.data()[i];
+                if (weighted) {
+                    value = -routines<double>().stage_row(x, y, gram_.scales.data(), 1, depth,
+                                                          scratch.data());
+                } else {
+                    value = kernel.shift + kernel.scale * measure(kernel.metric, x, y, depth);
+                }
+                if (overlap) value = Overlap::of(value, dot(x, x, depth) + norm);
             }
             kernel.transform(values.data() + first, last - first);
         });

@@ -14,7 +14,8 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
           kernel(kernel_),
           left(left_),
           right(right_),
-          centre(left_.depth) {
+          centre(left_.depth),
+          scales(kernel_.feature_scales(left_.depth)) {
         survey();
         traits.entry_cost = (12 + kernel.cost * terms) / 16;
         traits.column_bytes = 8.0 * (left.depth + 1);
@@ -25,33 +26,44 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
     void survey() {
         const Index samples = std::min<Index>(left.rows, 256), depth = left.depth;
         std::vector<double> nonzeros(depth), scratch(depth);
+        double largest = 0;
         for (Index s = 0; s < samples; ++s) {
             const double* x = left.dense_row(s * left.rows / samples, scratch.data());
             for (Index k = 0; k < depth; ++k) {
                 centre[k] += x[k] / samples;
                 nonzeros[k] += x[k] != 0 ? 1.0 / samples : 0.0;
             }
+            if (overlap()) largest = std::max(largest, dot(x, x, depth));
         }
+        // An overlap is the same in any unit, so it takes one in which float32 has room.
+        if (largest > 0) scales.assign(depth, std::ldexp(1.0, -std::ilogb(largest) / 2));
         // A feature that is mostly zero has a mean below its spread, and needs no centring.
         const auto centred = [&](Index k) { return kernel.centred && nonzeros[k] > 0.95; };
         for (Index k = 0; k < depth; ++k) terms += centred(k) ? 1 : nonzeros[k];
-        sparse_rows = terms < 0.3 * depth && (kernel.metric == Metric::product || expandable());
+        sparse_rows = terms < 0.3 * depth && kernel.squared;
         if (!sparse_rows) terms = depth;
         for (Index k = 0; k < depth; ++k) {
             if (!(sparse_rows ? centred(k) : kernel.centred)) centre[k] = 0;
         }
     }
 
-    // Whether the metric may be summed as norms and a product.
+    bool overlap() const { return kernel.metric == Metric::overlap; }
+    bool chi_squared() const { return kernel.metric == Metric::minus_chi_squared; }
+
+    // Whether the distance may be summed as a term for each row, and one that they share.
     bool expandable() const {
-        return kernel.metric == Metric::minus_squared_difference &&
-               kernel.entry().formula.exponential;
+        return kernel.metric == Metric::minus_squared_difference ||
+               (chi_squared() && kernel.response() != Response::rough);
     }
 
-    // What features are multiplied by, so that a distance needs no scaling afterwards.
-    double feature_scale() const {
-        if (!kernel.distance) return 1;
-        return kernel.squared ? std::sqrt(kernel.scale) : kernel.scale;
+    // Writes a row as the tiles read it, times `factor`. Returns its own term of an expanded
+    // distance or, if the metric is no distance, its squared norm.
+    template <class T>
+    double stage(const double* x, double factor, T* out) const {
+        const double norm =
+            routines<T>().stage_row(x, centre.data(), scales.data(), factor, left.depth, out);
+        if (chi_squared()) return -dot(x, scales.data(), left.depth);
+        return kernel.distance ? -norm / (factor * factor) : norm;
     }
 
     double diagonal(Index row) const override { return kernel.diagonal(left, row); }
@@ -60,21 +72,40 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
     // checks the outcome against float64.
     double single_rounding(Index row) const override {
         const auto rounding = kernel.entry().rounding;
+        if (rounding && overlap() && sums_are_safe())
+            return 0x1p-24 * rounding(2, std::sqrt(terms));
         if (!rounding || !kernel.distance) return infinite;
-        std::vector<double> scratch(left.sparse() ? left.depth : 0);
+        std::vector<double> scratch(left.depth);
         const double* x = left.dense_row(row, scratch.data());
-        const double size =
-            -kernel.scale * instruction_set().measure(kernel.metric, x, centre.data(), left.depth);
+        const double size = kernel.squared
+                                ? -stage(x, 1, scratch.data())
+                                : -kernel.scale * instruction_set().measure(
+                                                      kernel.metric, x, centre.data(), left.depth);
         const double expansion = std::min(size, largest_expanded_norm<float>);
         const double staging = kernel.squared ? std::sqrt(size) : size;
         return 0x1p-24 * rounding(staging, std::sqrt(terms) * (1 + expansion));
     }
 
+    // Whether products can neither cancel nor leave the range of float32.
+    bool sums_are_safe() const {
+        std::call_once(scanning, [&] {
+            const double least = 0x1p-40 / scales[0], most = 0x1p40 / scales[0];
+            const auto safe = [&](double x) { return x == 0 || (least <= x && x <= most); };
+            const auto all_safe = [&](const RowMatrix& x) {
+                return std::all_of(x.values, x.values + x.entries(), safe);
+            };
+            safe_sums = all_safe(left) && (right.values == left.values || all_safe(right));
+        });
+        return safe_sums;
+    }
+
     const Kernel kernel;
     const RowMatrix left, right;
-    std::vector<double> centre;
+    std::vector<double> centre, scales;
     double terms = 0;  // summed per kernel value
     bool sparse_rows = false;
+    mutable std::once_flag scanning;
+    mutable bool safe_sums = false;
 };
 
 template <class T>
@@ -87,15 +118,18 @@ public:
           width_(routines<T>().panel_width),
           count_(ceil_div(which.size, width_)),
           panels_(count_ * width_ * depth_),
-          shifts_(count_ * width_),
-          metric_(gram.kernel.metric) {
+          shifts_(count_ * width_) {
         context.parallel_ranges(count_, width_ * (20 + 2.0 * depth_), [&](Index first, Index last) {
             pack(which, first * width_, last * width_);
         });
         const T* shifts = shifts_.data();
         const auto near = [](T shift) { return -shift <= largest_expanded_norm<T>; };
         expanded_ = gram.expandable() && std::all_of(shifts, shifts + which.size, near);
-        if (expanded_) metric_ = Metric::product;
+        if (expanded_ && gram.chi_squared()) {
+            context.parallel_ranges(count_ * width_, 2.0 * depth_, [&](Index first, Index last) {
+                make_harmonic(panels_.data() + first * depth_, (last - first) * depth_);
+            });
+        }
     }
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
@@ -127,29 +161,38 @@ public:
 private:
     struct Stage {
         Buffer<T> values, shifts;
-        Buffer<Index> starts;
-        Buffer<int32_t> features;
+        // The same rows without their zeros.
+        std::vector<T> nonzeros;
+        std::vector<Index> starts;
+        std::vector<int32_t> features;
     };
+
+    static void make_harmonic(T* values, Index count) {
+        constexpr T quarter = harmonic_unit / 4, least = quarter / harmonic_cap<T>;
+        for (Index i = 0; i < count; ++i) values[i] = quarter / (values[i] + least);
+    }
+
+    bool drops_zeros() const { return gram_.sparse_rows && (expanded_ || !gram_.kernel.distance); }
 
     // Fills columns [first, last), transposing a few at a time to write whole cache lines.
     void pack(Span<Index> which, Index first, Index last) {
         constexpr Index group = 8;
         Buffer<T> staged(group * depth_);
         Buffer<double> scratch(gram_.right.sparse() ? depth_ : 0);
-        const double scale = gram_.feature_scale();
         for (Index column = first; column < last; column += group) {
             for (Index c = 0; c < group; ++c) {
                 T* to = staged.data() + c * depth_;
-                double norm = 0;
+                double own = 0;
                 if (column + c + group < which.size)
                     gram_.right.prefetch(which[column + c + group]);
                 if (column + c < which.size) {
                     const double* x = gram_.right.dense_row(which[column + c], scratch.data());
-                    norm = routines<T>().stage_row(x, gram_.centre.data(), scale, depth_, to);
+                    own = gram_.stage(x, 1, to);
                 } else {
                     std::fill_n(to, depth_, 0);
                 }
-                shifts_.data()[column + c] = gram_.kernel.distance ? static_cast<T>(-norm) : 0;
+                shifts_.data()[column + c] =
+                    gram_.kernel.distance || gram_.overlap() ? static_cast<T>(own) : 0;
             }
             T* panel = panels_.data() + column / width_ * width_ * depth_ + column % width_;
             const T* from = staged.data();
@@ -159,56 +202,76 @@ private:
         }
     }
 
-    Strip<T> stage_rows(Context& context, Span<Index> rows, Stage& stage) const {
+    void stage_dense(Context& context, Span<Index> rows, T* values, T* shifts) const {
         const Kernel& kernel = gram_.kernel;
-        const Index padded = round_up(rows.size, tile_rows);
-        T* values = stage.values.reserve(padded * depth_);
-        T* shifts = stage.shifts.reserve(padded);
         // −‖x − y‖² = 2x·y − ‖x‖² − ‖y‖², and the 2 goes into the rows.
-        const double scale =
-            kernel.distance ? gram_.feature_scale() * (expanded_ ? 2 : 1) : kernel.scale;
+        const double factor = !kernel.distance ? kernel.scale : expanded_ && kernel.squared ? 2 : 1;
         context.parallel_ranges(rows.size, 60 + depth_, [&](Index first, Index last) {
             Buffer<double> scratch(gram_.left.sparse() ? depth_ : 0);
             for (Index i = first; i < last; ++i) {
                 if (i + 8 < last) gram_.left.prefetch(rows[i + 8]);
                 const double* x = gram_.left.dense_row(rows[i], scratch.data());
-                const double norm = routines<T>().stage_row(x, gram_.centre.data(), scale, depth_,
-                                                            values + i * depth_);
-                shifts[i] = static_cast<T>(expanded_ ? -norm / 4 : kernel.shift);
+                const double own = gram_.stage(x, factor, values + i * depth_);
+                shifts[i] = static_cast<T>(expanded_ || gram_.overlap() ? own : kernel.shift);
+                if (expanded_ && gram_.chi_squared()) make_harmonic(values + i * depth_, depth_);
             }
         });
-        std::fill(values + rows.size * depth_, values + padded * depth_, 0);
-        std::fill(shifts + rows.size, shifts + padded, 0);
-
-        Strip<T> strip{metric_, kernel.shape, depth_, rows.size, values, nullptr,
-                       nullptr, shifts,       0,      nullptr,   nullptr};
-        if (gram_.sparse_rows && metric_ == Metric::product) drop_zeros(strip, stage);
-        return strip;
     }
 
-    void drop_zeros(Strip<T>& strip, Stage& stage) const {
-        T* values = stage.values.data();
-        Index* starts = stage.starts.reserve(strip.rows + 1);
-        int32_t* features = stage.features.reserve(strip.rows * depth_);
-        Index kept = starts[0] = 0;
-        for (Index i = 0; i < strip.rows; ++i) {
-            for (Index k = 0; k < depth_; ++k) {
-                const T value = values[i * depth_ + k];
-                values[kept] = value;
-                features[kept] = static_cast<int32_t>(k);
-                kept += value != 0;
+    // A few rows at a time, so that only the non-zeros of the whole block need room.
+    void stage_sparse(Context& context, Span<Index> rows, Stage& stage) const {
+        constexpr Index step = 96;
+        T* values = stage.values.reserve(std::min(step, rows.size) * depth_);
+        stage.starts.assign(1, 0);
+        Index kept = 0;
+        for (Index first = 0; first < rows.size; first += step) {
+            const Span<Index> some = rows.part(first, step);
+            stage_dense(context, some, values, stage.shifts.data() + first);
+            for (const T* x = values; x < values + some.size * depth_; x += depth_) {
+                stage.nonzeros.resize(std::max(length(stage.nonzeros), kept + depth_));
+                stage.features.resize(stage.nonzeros.size());
+                for (Index k = 0; k < depth_; ++k) {
+                    stage.nonzeros[kept] = x[k];
+                    stage.features[kept] = static_cast<int32_t>(k);
+                    kept += x[k] != 0;
+                }
+                stage.starts.push_back(kept);
             }
-            starts[i + 1] = kept;
         }
-        strip.starts = starts;
-        strip.features = features;
+    }
+
+    Strip<T> stage_rows(Context& context, Span<Index> rows, Stage& stage) const {
+        const Index padded = round_up(rows.size, tile_rows);
+        T* shifts = stage.shifts.reserve(padded);
+        std::fill(shifts + rows.size, shifts + padded, 0);
+        Strip<T> strip{};
+        strip.metric = gram_.kernel.metric;
+        strip.expanded = expanded_;
+        strip.response = gram_.kernel.response();
+        strip.shape = gram_.kernel.shape;
+        strip.depth = depth_;
+        strip.rows = rows.size;
+        strip.row_shifts = shifts;
+        if (drops_zeros()) {
+            stage_sparse(context, rows, stage);
+            strip.values = stage.nonzeros.data();
+            strip.starts = stage.starts.data();
+            strip.features = stage.features.data();
+        } else {
+            T* values = stage.values.reserve(padded * depth_);
+            stage_dense(context, rows, values, shifts);
+            std::fill(values + rows.size * depth_, values + padded * depth_, 0);
+            strip.values = values;
+        }
+        return strip;
     }
 
     // Calls begin(first row, count) for each block of rows, and then use(strip, first row, first
     // column) for each panel. A block stays in L2 while the panels stream past it.
     template <class Begin, class Use>
     void sweep(Context& context, Span<Index> rows, Index targets, Begin begin, Use use) const {
-        const Index row_bytes = sizeof(T) * (depth_ + targets);
+        const Index staged_size = drops_zeros() ? 1 + static_cast<Index>(2 * gram_.terms) : depth_;
+        const Index row_bytes = sizeof(T) * (staged_size + targets);
         const Index block = 8 * tile_rows * std::clamp<Index>(8192 / row_bytes, 2, 32);
         Stage stage;
         for (Index row = 0; row < rows.size; row += block) {
@@ -232,7 +295,6 @@ private:
     const PanelGram& gram_;
     const Index depth_, width_, count_;
     Buffer<T> panels_, shifts_;
-    Metric metric_;
     bool expanded_ = false;
 };
 

@@ -14,6 +14,7 @@ struct RowMatrix {
     const Index* features = nullptr;
 
     bool sparse() const { return starts != nullptr; }
+    Index entries() const { return sparse() ? starts[rows] : rows * depth; }
     // Stored entries per row, which is what a pass over a row costs.
     double row_cost() const {
         return sparse() ? 2.0 * starts[rows] / std::max<Index>(rows, 1) : depth / 4.0;

@@ -7,6 +7,10 @@ namespace lt::LT_BUILD {
 
 uint32_t unsigned_like(float);
 uint64_t unsigned_like(double);
+template <class T>
+using Unsigned = typename VectorOf<decltype(unsigned_like(T{}))>::type;
+
+constexpr double log2_e = 1.4426950408889634;
 
 // Polynomials for 2^x on [−½, ½], exact at 0, with relative errors of 9e-8 and 2e-17.
 LT_INLINE Vec<float> exp2_near_zero(Vec<float> x) {
@@ -53,17 +57,50 @@ LT_INLINE Vec<T> decay(Vec<T> t) {
 #else
     // Adding this rounds t to an integer, and leaves its biased exponent in the lowest bits.
     constexpr T rounder = single ? 0x1.8p23 + 127 : 0x1.8p52 + 1023;
-    using Unsigned = typename VectorOf<decltype(unsigned_like(T{}))>::type;
     const Vec<T> rounded = t + rounder;
-    const Vec<T> power = (Vec<T>)((Unsigned)rounded << (single ? 23 : 52));
+    const Vec<T> power = (Vec<T>)((Unsigned<T>)rounded << (single ? 23 : 52));
     const Vec<T> value = exp2_near_zero(t - (rounded - rounder)) * power;
     return (Vec<T>)((Bits<T>)value & (t > cutoff));
 #endif
 }
 
+// Polynomials in z² for log₂((1 + z) / (1 − z)) / z on |z| ≤ 0.172, with relative errors of 7e-10
+// and 2e-18.
+LT_INLINE Vec<float> log2_series(Vec<float> square) {
+    constexpr float terms[] = {0.576715112f, 0.961798839f, 2.88539008f};
+    Vec<float> total = splat(0.431719716f);
+    LT_UNROLL for (float term : terms) total = total * square + term;
+    return total;
+}
+
+LT_INLINE Vec<double> log2_series(Vec<double> square) {
+    constexpr double terms[] = {0.22091286734180157, 0.26233436060329546, 0.3205985347650481,
+                                0.4121985858422942,  0.577078016345514,   0.9617966939259898,
+                                2.8853900817779268};
+    Vec<double> total = splat(0.2136612250279832);
+    LT_UNROLL for (double term : terms) total = total * square + term;
+    return total;
+}
+
+// log₂(1 + x) for x ≥ 0, with a small relative error even where 1 + x would round to 1.
+template <class T>
+LT_INLINE Vec<T> log2_of_one_plus(Vec<T> x) {
+    constexpr bool single = sizeof(T) == 4;
+    constexpr T root_two = 1.4142135623730951, whole = single ? 0x1p23 : 0x1p52;
+    x = min(x, splat<T>(single ? 0x1p125 : 0x1p1021));
+    // The power of two that is nearest to 1 + x, and its exponent.
+    const Unsigned<T> bits =
+        (Unsigned<T>)(x * root_two + root_two) & (Unsigned<T>)splat(infinity<T>);
+    const Vec<T> nearest = (Vec<T>)bits;
+    const Vec<T> exponent = (Vec<T>)(bits >> (single ? 23 : 52) | (Unsigned<T>)splat(whole)) -
+                            (whole + (single ? 127 : 1023));
+    const Vec<T> z = (x + (1 - nearest)) / (x + (1 + nearest));
+    return exponent + z * log2_series(z * z);
+}
+
 template <class T>
 LT_INLINE Vec<T> tanh(Vec<T> t) {
-    const Vec<T> e = decay<T>(abs<T>(t) * static_cast<T>(-2 * 1.4426950408889634));
+    const Vec<T> e = decay<T>(abs<T>(t) * static_cast<T>(-2 * log2_e));
     const Vec<T> size = (1 - e) / (1 + e);
     return t < 0 ? -size : size;
 }

@@ -8,6 +8,7 @@ namespace lt {
 
 enum class Metric {
     product,
+    overlap,
     minus_squared_difference,
     minus_absolute_difference,
     minus_chi_squared
@@ -40,6 +41,16 @@ struct Product {
         return total + x * y;
     }
     LT_INLINE double shared(double scale, double x, double y) { return scale * (x * y); }
+};
+
+// x·y / (‖x‖² + ‖y‖² − x·y). It is summed as a product, and then goes through `of`.
+struct Overlap : Product {
+    // The divisor is at least half of `norms`, so nothing cancels.
+    template <class V>
+    LT_INLINE V of(V product, V norms) {
+        const V share = product / (norms - product);
+        return norms == 0 ? V{} + 1 : share;
+    }
 };
 
 struct MinusSquaredDifference {
@@ -83,6 +94,8 @@ LT_INLINE auto with_metric(Metric metric, Use use) {
     switch (metric) {
         case Metric::product:
             return use(Product{});
+        case Metric::overlap:
+            return use(Overlap{});
         case Metric::minus_squared_difference:
             return use(MinusSquaredDifference{});
         case Metric::minus_absolute_difference:

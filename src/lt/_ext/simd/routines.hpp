@@ -17,15 +17,30 @@ constexpr Index tile_rows = 6;
 // A kernel value is formula(row shift + column shift + Σ over features of metric(x, y)).
 enum class Metric;
 
+// How a formula of a distance answers a small absolute error in its argument.
+enum class Response {
+    exponential,  // 2^t: in proportion, and not at all far below zero
+    smooth,       // at most in proportion
+    rough         // out of proportion near zero, so close rows need their differences taken
+};
+
+// An expanded chi-squared term is 4xy / (x + y), which is harmonic_unit / (u + v) for features that
+// are staged as u = harmonic_unit / 4x. The unit and the cap keep products of several u in range.
+constexpr double harmonic_unit = 0x1p-20;
+template <class T>
+constexpr T harmonic_cap = sizeof(T) == 4 ? 0x1p29 : 0x1p100;
+
 // Some staged rows against one panel: `panel_width` columns, stored feature by feature.
 template <class T>
 struct Strip {
     Metric metric;
-    double shape;  // of the formula
-    Index depth;   // features
+    bool expanded;      // whether the rows' and columns' own terms of a distance are in the shifts
+    Response response;  // of the formula
+    double shape;       // of the formula
+    Index depth;        // features
     Index rows;
     const T* values;          // rows × depth, or the non-zeros if `starts` is set
-    const Index* starts;      // where each row's non-zeros begin (product metric only)
+    const Index* starts;      // where each row's non-zeros begin (for sums of products only)
     const int32_t* features;  // the feature of each non-zero
     const T* row_shifts;
     Index columns;  // at most panel_width
@@ -47,7 +62,7 @@ struct Formula {
     StripRoutines<float> single;
     StripRoutines<double> twice;
     void (*transform)(double shape, double* values, Index count);
-    bool exponential;  // 2^t, which is not hurt by small absolute errors in a distance
+    Response response;
 };
 
 // K(x, y) = formula(shift + scale · Σ metric(x_k, y_k)). A distance has no shift.
@@ -94,8 +109,9 @@ template <class T>
 struct Routines {
     Index panel_width;
 
-    // out = scale · (x − centre); returns ‖out‖².
-    double (*stage_row)(const double* x, const double* centre, double scale, Index depth, T* out);
+    // out = factor · scales · (x − centre), feature by feature; returns ‖out‖².
+    double (*stage_row)(const double* x, const double* centre, const double* scales, double factor,
+                        Index depth, T* out);
 
     // out += weightsᵀ · block, for a stored block.
     void (*combine_rows)(const T* block, Index stride, Index rows, Index columns,

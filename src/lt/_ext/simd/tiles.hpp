@@ -1,84 +1,13 @@
-// The tile engine. A register tile sums a metric over the features into a small buffer; a second
-// pass applies the kernel's formula and either stores the values or multiplies them into vectors,
-// so K·v never stores K.
+// The tile engine's second pass. It applies the kernel's formula to a buffer of sums, and either
+// stores the values or multiplies them into vectors, so K·v never stores K.
 #pragma once
 
-#include "metrics.hpp"
-#include "vector.hpp"
+#include "measures.hpp"
 
 namespace lt::LT_BUILD {
 
-// 6 × 4 vectors fill 32 registers; with 16 registers a panel takes two passes of 6 × 2.
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int tile_vectors = 4;
-#else
-constexpr int tile_vectors = 2;
-#endif
-
 // Rows per buffer: it stays in L1, and no sum in T has more terms before it moves to float64.
 constexpr Index chunk_rows = 8 * tile_rows;
-
-// out[r][c] = start(r, c) + Σ_k metric(rows[r · row_step + k · depth_step], panel[k][c]),
-// for tile_rows × panel_width entries.
-template <class M, class T, class Start>
-LT_INLINE void tile(const T* rows, Index row_step, Index depth_step, const T* panel,
-                    Index panel_step, Index depth, Start start, T* out) {
-    for (Index first = 0; first < panel_width<T>; first += tile_vectors * lanes<T>) {
-        Vec<T> totals[tile_rows][tile_vectors];
-        LT_UNROLL for (int r = 0; r < tile_rows; ++r) {
-            LT_UNROLL for (int v = 0; v < tile_vectors; ++v) {
-                totals[r][v] = start(r, first + v * lanes<T>);
-            }
-        }
-        for (Index k = 0; k < depth; ++k) {
-            Vec<T> y[tile_vectors];
-            LT_UNROLL for (int v = 0; v < tile_vectors; ++v) {
-                y[v] = load(panel + k * panel_step + first + v * lanes<T>);
-            }
-            LT_UNROLL for (int r = 0; r < tile_rows; ++r) {
-                const Vec<T> x = splat(rows[r * row_step + k * depth_step]);
-                LT_UNROLL for (int v = 0; v < tile_vectors; ++v) {
-                    totals[r][v] = M::add(totals[r][v], x, y[v]);
-                }
-            }
-        }
-        LT_UNROLL for (int r = 0; r < tile_rows; ++r) {
-            LT_UNROLL for (int v = 0; v < tile_vectors; ++v) {
-                store(out + r * panel_width<T> + first + v * lanes<T>, totals[r][v]);
-            }
-        }
-    }
-}
-
-template <class M, class T>
-static void measure_dense(const Strip<T>& strip, Index first, Index count, T* __restrict buffer) {
-    for (Index r = 0; r < count; r += tile_rows) {
-        const T* row_shifts = strip.row_shifts + first + r;
-        const auto start = [&](int row, Index column) {
-            if constexpr (M::traits.distance) return Vec<T>{};
-            return load(strip.column_shifts + column) + row_shifts[row];
-        };
-        tile<M>(strip.values + (first + r) * strip.depth, strip.depth, 1, strip.panel,
-                panel_width<T>, strip.depth, start, buffer + r * panel_width<T>);
-    }
-}
-
-template <class T>
-static void measure_sparse(const Strip<T>& strip, Index first, Index count, T* __restrict buffer) {
-    for (Index r = first; r < first + count; ++r, buffer += panel_width<T>) {
-        Vec<T> totals[panel_vectors];
-        LT_UNROLL for (int v = 0; v < panel_vectors; ++v) {
-            totals[v] = load(strip.column_shifts + v * lanes<T>) + strip.row_shifts[r];
-        }
-        for (Index k = strip.starts[r]; k < strip.starts[r + 1]; ++k) {
-            const T* feature = strip.panel + strip.features[k] * panel_width<T>;
-            LT_UNROLL for (int v = 0; v < panel_vectors; ++v) {
-                totals[v] += strip.values[k] * load(feature + v * lanes<T>);
-            }
-        }
-        LT_UNROLL for (int v = 0; v < panel_vectors; ++v) store(buffer + v * lanes<T>, totals[v]);
-    }
-}
 
 // Calls use(first row, row count, buffer) with the formula's arguments, a chunk at a time.
 template <class T, class Use>
@@ -86,13 +15,7 @@ LT_INLINE void for_each_chunk(const Strip<T>& strip, Use use) {
     alignas(64) T buffer[chunk_rows * panel_width<T>];
     for (Index first = 0; first < strip.rows; first += chunk_rows) {
         const Index count = min(chunk_rows, strip.rows - first);
-        if (strip.starts) {
-            measure_sparse(strip, first, count, buffer);
-        } else {
-            with_metric(strip.metric, [&](auto metric) {
-                measure_dense<decltype(metric)>(strip, first, count, buffer);
-            });
-        }
+        measure_chunk(strip, first, count, buffer);
         use(first, count, buffer);
     }
 }
@@ -164,19 +87,20 @@ static void apply_strip(const Strip<T>& strip, const T* weights, Index weight_st
 }
 
 template <class T>
-static double stage_row(const double* x, const double* centre, double scale, Index depth, T* out) {
+static double stage_row(const double* x, const double* centre, const double* scales, double factor,
+                        Index depth, T* out) {
     using Narrow = typename VectorOf<T, lanes<double> * sizeof(T)>::type;
     Vec<double> squares{};
     Index k = 0;
     for (; k + lanes<double> <= depth; k += lanes<double>) {
-        const Vec<double> scaled = (load(x + k) - load(centre + k)) * scale;
+        const Vec<double> scaled = (load(x + k) - load(centre + k)) * (factor * load(scales + k));
         const Narrow rounded = __builtin_convertvector(scaled, Narrow);
         __builtin_memcpy(out + k, &rounded, sizeof rounded);
         squares += scaled * scaled;
     }
     double total = sum<double>(squares);
     for (; k < depth; ++k) {
-        const double scaled = (x[k] - centre[k]) * scale;
+        const double scaled = (x[k] - centre[k]) * (factor * scales[k]);
         out[k] = static_cast<T>(scaled);
         total += scaled * scaled;
     }

@@ -94,6 +94,30 @@ LT_INLINE Vec<T> abs(Vec<T> x) {
     return (Vec<T>)((Bits<T>)x & ~(Bits<T>)splat<T>(-0.0));
 }
 
+// For x that is positive, normal and finite. AVX-512's own root is slower than a whole
+// exponential, so there an estimate of 14 bits is refined by the series of (1 − error)^−½.
+template <class T>
+LT_INLINE Vec<T> root(Vec<T> x) {
+#if defined(__AVX512F__)
+    if constexpr (sizeof(T) == 4) {
+        const Vec<T> inverse = _mm512_maskz_rsqrt14_ps(0xffff, x), guess = x * inverse;
+        return guess + (0.5f * guess) * (1 - guess * inverse);
+    } else {
+        const Vec<T> inverse = _mm512_maskz_rsqrt14_pd(0xff, x), guess = x * inverse;
+        const Vec<T> error = 1 - guess * inverse;
+        return guess + (guess * error) * (0.5 + error * (0.375 + error * 0.3125));
+    }
+#elif defined(__AVX2__)
+    if constexpr (sizeof(T) == 4)
+        return _mm256_sqrt_ps(x);
+    else
+        return _mm256_sqrt_pd(x);
+#else
+    LT_UNROLL for (int lane = 0; lane < lanes<T>; ++lane) x[lane] = __builtin_sqrt(x[lane]);
+    return x;
+#endif
+}
+
 // Folds a vector's halves together until one lane is left.
 template <class T, int bytes = vector_bytes, class Combine>
 LT_INLINE T reduce(typename VectorOf<T, bytes>::type v, Combine combine) {
@@ -114,6 +138,18 @@ LT_INLINE T sum(Vec<T> v) {
 template <class T>
 LT_INLINE T largest(Vec<T> v) {
     return reduce<T>(v, [](auto a, auto b) { return a > b ? a : b; });
+}
+
+template <class T>
+LT_INLINE bool any_above(Vec<T> v, T limit) {
+#if defined(__AVX512F__)
+    if constexpr (sizeof(T) == 4)
+        return _mm512_cmp_ps_mask(v, splat(limit), _CMP_GT_OQ);
+    else
+        return _mm512_cmp_pd_mask(v, splat(limit), _CMP_GT_OQ);
+#else
+    return largest<T>(v) > limit;
+#endif
 }
 
 // out[0..count) += the first lanes of v, in float64.
