@@ -13,7 +13,7 @@ namespace lt {
 struct Kernel : Constants, MetricTraits {
     // Throws std::invalid_argument if there is no such kernel.
     Kernel(const std::string& name, const std::vector<double>& parameters,
-           std::vector<double> feature_weights);
+           std::vector<double> feature_weights = {});
 
     const KernelEntry& entry() const { return instruction_set().kernels[index]; }
 

@@ -57,7 +57,7 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
     }
 
     // Writes a row as the tiles read it, times `factor`. Returns its own term of an expanded
-    // distance or, if the metric is no distance, its squared norm.
+    // distance or, for an overlap, its squared norm.
     template <class T>
     double stage(const double* x, double factor, T* out) const {
         const double norm =
@@ -83,7 +83,9 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
                                                       kernel.metric, x, centre.data(), left.depth);
         const double expansion = std::min(size, largest_expanded_norm<float>);
         const double staging = kernel.squared ? std::sqrt(size) : size;
-        return 0x1p-24 * rounding(staging, std::sqrt(terms) * (1 + expansion));
+        // The two shifts and their sum are rounded too, however few the terms.
+        const double shifts = expandable() ? 2 * expansion : 0;
+        return 0x1p-24 * rounding(staging, std::sqrt(terms) * (1 + expansion) + shifts);
     }
 
     // Whether products can neither cancel nor leave the range of float32.

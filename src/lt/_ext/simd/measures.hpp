@@ -47,7 +47,7 @@ LT_INLINE void tile(const T* rows, Index row_step, Index depth_step, const T* pa
     }
 }
 
-// What a row's sums start from. An overlap's shifts are squared norms, which it needs afterwards.
+// Most sums of products start from these. An overlap's are squared norms, and are used afterwards.
 template <class T>
 LT_INLINE Vec<T> shifts_of(const Strip<T>& strip, Index row, Index column) {
     return load(strip.column_shifts + column) + strip.row_shifts[row];
