@@ -18,6 +18,7 @@ from ._formulas import (
 )
 from ._resolver import reads_gamma as reads_gamma
 from ._resolver import resolve_kernel as resolve_kernel
+from ._scikit_learn import native_twin as native_twin
 from ._supplied import Custom, FractionalPolynomial, Precomputed
 
 __all__ = [

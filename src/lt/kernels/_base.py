@@ -1,10 +1,11 @@
 """What every kernel offers, and the algebra that combines kernels."""
 
+import copy
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -72,6 +73,40 @@ class Kernel(Public, ABC):
         """An upper bound on the dimension of the kernel's space; None if infinite or unknown."""
         return None
 
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The parameters by name and, if `deep`, those of the kernels inside, as ``k1__sigma``.
+
+        The parts of a sum or a product are called k1, k2 and so on.
+        """
+        params = self._parameters()
+        for name, inner in list(params.items()):
+            if deep and isinstance(inner, Kernel):
+                params |= {f"{name}__{key}": value for key, value in inner.get_params().items()}
+        return params
+
+    def with_params(self, **params: Any) -> Self:
+        """A copy with other values for some names of `get_params`. A kernel never changes."""
+        values = self._parameters()
+        nested: dict[str, dict[str, Any]] = {}
+        for key, value in params.items():
+            name, goes_deeper, rest = key.partition("__")
+            owner = params.get(name, values.get(name))
+            if name not in values or (goes_deeper and not isinstance(owner, Kernel)):
+                raise ValueError(
+                    f"Invalid parameter {key!r} for the kernel {self!r}. "
+                    f"Valid parameters are: {list(self.get_params())}."
+                )
+            if goes_deeper:
+                nested.setdefault(name, {})[rest] = value
+            else:
+                values[name] = value
+        for name, inner in nested.items():
+            values[name] = values[name].with_params(**inner)
+        return self._from_parameters(values)
+
+    def __sklearn_clone__(self) -> Self:
+        return copy.deepcopy(self)
+
     def __add__(self, other: "Kernel") -> "Kernel":
         if not isinstance(other, Kernel):
             return NotImplemented
@@ -87,6 +122,13 @@ class Kernel(Public, ABC):
     # The rest is for lt's own layers.
 
     _native = True  # whether its values need no block of memory
+
+    def _parameters(self) -> dict[str, Any]:
+        declared: Any = fields(self) if is_dataclass(self) else ()
+        return {field.name: getattr(self, field.name) for field in declared if field.init}
+
+    def _from_parameters(self: Any, values: dict[str, Any]) -> Any:
+        return replace(self, **values)
 
     def _rows(self, name: str, X: Any) -> Rows:
         """Check a user's data."""
@@ -142,7 +184,7 @@ class _Combination(Kernel):
         return all(part.positive_semidefinite for part in self.parts)
 
     def _rows(self, name: str, X: Any) -> Rows:
-        for part in {type(part)._rows: part for part in self.parts}.values():
+        for part in self.parts:
             X = part._rows(name, X)
         return X
 
@@ -159,8 +201,16 @@ class _Combination(Kernel):
         """Of the parts in a sum; None for a product."""
 
 
+class _OfNumberedParts(_Combination):
+    def _parameters(self) -> dict[str, Any]:
+        return {f"k{index}": part for index, part in enumerate(self.parts, 1)}
+
+    def _from_parameters(self, values: dict[str, Any]) -> Any:
+        return super()._from_parameters({"parts": tuple(values.values())})
+
+
 @dataclass(frozen=True)
-class Sum(_Combination):
+class Sum(_OfNumberedParts):
     """The sum of `parts`, as made by ``a + b``."""
 
     parts: tuple[Kernel, ...]
@@ -176,7 +226,7 @@ class Sum(_Combination):
 
 
 @dataclass(frozen=True)
-class Product(_Combination):
+class Product(_OfNumberedParts):
     """The product of `parts`, as made by ``a * b``."""
 
     parts: tuple[Kernel, ...]

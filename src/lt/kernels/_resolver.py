@@ -1,6 +1,6 @@
 """Turns whatever an estimator takes as its `kernel` into a Kernel."""
 
-import sys
+import copy
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -21,6 +21,7 @@ from ._formulas import (
     Sigmoid,
     Tanimoto,
 )
+from ._scikit_learn import is_from_scikit_learn, native_twin
 from ._supplied import Custom, FractionalPolynomial, Precomputed
 
 
@@ -57,8 +58,11 @@ def resolve_kernel(
     degree, coef0 = number("degree", degree, least=0), number("coef0", coef0)
     if isinstance(kernel, Kernel):
         return kernel
+    if is_from_scikit_learn(kernel):
+        # A copy, because its owner may set its parameters after the fit.
+        return native_twin(kernel) or Custom(copy.deepcopy(kernel))
     if callable(kernel):
-        by_sets = row_params is None or _is_from_scikit_learn(kernel)
+        by_sets = row_params is None
         return Custom(
             kernel if by_sets else partial(_row_by_row, partial(kernel, **row_params or {}))
         )
@@ -72,12 +76,6 @@ def resolve_kernel(
 
 def reads_gamma(kernel: Any) -> bool:
     return isinstance(kernel, str) and kernel in _WITH_GAMMA
-
-
-def _is_from_scikit_learn(kernel: Any) -> bool:
-    # No such kernel exists before its module is imported.
-    module = sys.modules.get("sklearn.gaussian_process.kernels")
-    return module is not None and isinstance(kernel, module.Kernel)
 
 
 def _row_by_row(function: Callable[[Any, Any], float], X: Rows, Y: Rows) -> Floats:
