@@ -7,13 +7,13 @@ from typing import Any, ClassVar, TypeVar, cast
 import numpy as np
 import sklearn.metrics  # noqa: F401  (or the first call of `score` would stall to load it)
 from sklearn import exceptions
-from sklearn.base import BaseEstimator
 
 from .._data import blockwise
 from .._data.stored import require, require_shape
 from .._migration import upgrade_estimator
 from .._state import Public
 from ..exceptions import ConvergenceWarning as CoreConvergenceWarning
+from ._kernel_parameters import KernelParameters
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -24,7 +24,7 @@ class ConvergenceWarning(CoreConvergenceWarning, exceptions.ConvergenceWarning):
     """Caught by a filter on lt's warning, and by one on scikit-learn's."""
 
 
-class BaseStored(Public, BaseEstimator):
+class BaseStored(Public, KernelParameters):
     """An estimator that declares its fitted state, which pickles and files both go through."""
 
     # What every fit sets. No other private attribute reaches a file.
