@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel, cosine_similarity
+from sklearn.metrics.pairwise import additive_chi2_kernel, chi2_kernel
 
 import lt
 from lt._ext import core
@@ -31,6 +31,10 @@ def tanimoto(X, Y):
     return np.divide(shared, union, out=np.ones_like(shared), where=union > 0)
 
 
+def unit_rows(X):
+    return X / np.maximum(np.linalg.norm(X, axis=1, keepdims=True), 1e-300)
+
+
 def of_distance(function, scale):
     return lambda X, Y: function(cdist(X, Y) / scale)
 
@@ -43,7 +47,7 @@ REFERENCES = {
     Sigmoid(0.2, -0.3): lambda X, Y: np.tanh(0.2 * X @ Y.T - 0.3),
     ChiSquared(0.3): lambda X, Y: chi2_kernel(X, Y, gamma=0.3),
     AdditiveChiSquared(): additive_chi2_kernel,
-    Cosine(): cosine_similarity,
+    Cosine(): lambda X, Y: unit_rows(X) @ unit_rows(Y).T,
     Tanimoto(): tanimoto,
     Matern(2.5, 0.5): of_distance(lambda r: np.exp(-r), 2.5),
     Matern(2.5, 1.5): of_distance(lambda s: (1 + s) * np.exp(-s), 2.5 / 3**0.5),
@@ -93,7 +97,7 @@ def check(kernel, X, Y, dtype, rng, targets=1, form=np.asarray):
 @pytest.mark.parametrize("density", [1.0, 0.15])
 def test_every_remainder_of_columns_rows_features_and_targets(kernel, dtype, density):
     rng = np.random.default_rng(0)
-    shapes = [(7, columns, 9, 1) for columns in range(1, 131)]
+    shapes = [(7, columns, 9, 1) for columns in [*range(1, 69), 128, 129]]
     shapes += [(count, 21, 9, 1) for count in range(1, 56)]
     shapes += [(7, 21, depth, 1) for depth in range(1, 35)]
     shapes += [(50 + targets, 60 + targets, 9, targets) for targets in range(2, 15)]

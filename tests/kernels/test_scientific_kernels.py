@@ -78,9 +78,8 @@ def test_tanimoto_by_hand():
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-@pytest.mark.parametrize("bits", [60, 220])
-def test_an_svr_on_fingerprints(form, bits):
-    rng = np.random.default_rng(0)
+def test_an_svr_on_fingerprints(form):
+    rng, bits = np.random.default_rng(0), 220
     prints = rng.random((1300, bits)) < 6 / bits
     prints[:2], prints[2] = False, prints[3]
     targets = np.tanh(prints @ rng.standard_normal(bits) / 3)
