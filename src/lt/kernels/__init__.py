@@ -10,11 +10,15 @@ from ._formulas import (
     Gaussian,
     Laplacian,
     Linear,
+    Matern,
     Polynomial,
+    RationalQuadratic,
     Sigmoid,
+    Tanimoto,
 )
 from ._resolver import reads_gamma as reads_gamma
 from ._resolver import resolve_kernel as resolve_kernel
+from ._scikit_learn import native_twin as native_twin
 from ._supplied import Custom, FractionalPolynomial, Precomputed
 
 __all__ = [
@@ -27,10 +31,13 @@ __all__ = [
     "Kernel",
     "Laplacian",
     "Linear",
+    "Matern",
     "Polynomial",
     "Precomputed",
     "Product",
+    "RationalQuadratic",
     "Scaled",
     "Sigmoid",
     "Sum",
+    "Tanimoto",
 ]
