@@ -17,6 +17,6 @@ class NotSeparableError(ValueError):
 def warn_caller(message: str, category: type[Warning]) -> None:
     """Warn at the line that called lt, however deep the cause lies below it."""
     frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("lt."):
+    while frame and frame.f_globals.get("__name__", "").startswith(("lt.", "sklearn.", "joblib.")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

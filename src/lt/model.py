@@ -261,8 +261,9 @@ class Model(Public):
         ----------
         X : array-like or sparse matrix of shape (n_rows, n_features)
         dtype : float64 or float32
-            The precision of kernel values. Float32 is about twice as fast, and errs by about
-            ``1e-7 · Σ|coef|`` at most.
+            The precision of kernel values. Float32 is about twice as fast. For an ordinary fit it
+            errs by less than ``1e-7 · Σ|coef| · max|K|``, where the largest kernel value
+            ``max|K|`` can be huge for a polynomial. The manual gives the worst case.
         n_jobs : int, optional
             Threads; by default every core that the process may use.
 

@@ -36,10 +36,19 @@ std::vector<double> normal(Index count, double density = 1) {
 
 constexpr double gamma_ = 0.1;
 const std::pair<const char*, std::vector<double>> kernels[] = {
-    {"gaussian", {gamma_}},         {"laplacian", {gamma_}},    {"linear", {}},
-    {"polynomial", {3, gamma_, 1}}, {"sigmoid", {gamma_, 0.5}}, {"chi2", {gamma_}},
+    {"gaussian", {gamma_}},
+    {"laplacian", {gamma_}},
+    {"linear", {}},
+    {"polynomial", {3, gamma_, 1}},
+    {"sigmoid", {gamma_, 0.5}},
+    {"tanimoto", {}},
+    {"matern_0.5", {gamma_}},
+    {"matern_1.5", {gamma_}},
+    {"matern_2.5", {gamma_}},
+    {"rational_quadratic", {gamma_, 0.7}},
+    {"chi2", {gamma_}},
     {"additive_chi2", {}}};
-constexpr int first_chi2 = 5;
+constexpr int first_chi2 = 10;
 
 Kernel make_kernel(int kernel) { return {kernels[kernel].first, kernels[kernel].second}; }
 
@@ -51,11 +60,17 @@ double reference(int kernel, const double* x, const double* y, Index depth) {
         distance += std::abs(x[k] - y[k]);
         if (x[k] + y[k] > 0) chi2 -= (x[k] - y[k]) * (x[k] - y[k]) / (x[k] + y[k]);
     }
+    const double r = std::sqrt(gamma_ * squares), r3 = std::sqrt(3) * r, r5 = std::sqrt(5) * r;
     const double values[] = {std::exp(-gamma_ * squares),
                              std::exp(-gamma_ * distance),
                              product,
                              std::pow(gamma_ * product + 1, 3),
                              std::tanh(gamma_ * product + 0.5),
+                             squares + product > 0 ? product / (squares + product) : 1,
+                             std::exp(-r),
+                             (1 + r3) * std::exp(-r3),
+                             (1 + r5 + r5 * r5 / 3) * std::exp(-r5),
+                             std::pow(1 + r * r / 1.4, -0.7),
                              std::exp(gamma_ * chi2),
                              chi2};
     return values[kernel];

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import as_two_classes, encode_labels, instance
+from .._data import as_two_classes, encode_labels, instance, require_names
 from .._typing import Floats
 from ..kernels import Kernel, Precomputed, check_kernel
 from ..model import Model
@@ -31,6 +31,7 @@ def checked_batch(
         classes, _ = as_two_classes(classes, 2)
     if start is not None:
         _require_same_task(start, check_kernel(kernel), classes, classify)
+        require_names(X, start.feature_names)
         classes = start.classes
     if classes is None:
         sample = Sample.checked(X, y, kernel, sample_weight, classify=classify)

@@ -119,6 +119,8 @@ def log_cover_gaussian(kernel: Gaussian, *, n_features: int, input_radius: float
     """
     d = whole("n_features", n_features)
     sigma = instance("kernel", kernel, Gaussian).sigma
+    if isinstance(sigma, tuple):  # the scaled rows lie in the ball that the least scale gives
+        sigma = min(sigma)
     poisson_mean = 2 * (within("input_radius", input_radius, 0, 1e12 * sigma) / sigma) ** 2
 
     def unit_ball(eta: float) -> float:

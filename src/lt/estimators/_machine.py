@@ -22,8 +22,9 @@ from ._inputs import query_rows, training_rows
 from .base import BaseStored, ConvergenceWarning, require_flags
 
 KERNEL_PARAMETER = """kernel : str, kernel object or callable
-        "rbf", "linear", "poly", "laplacian", "sigmoid", "cosine", "chi2", "additive_chi2" or
-        "precomputed"; an `lt.kernels` object; or one of scikit-learn's Gaussian-process kernels."""
+        "rbf", "linear", "poly", "laplacian", "sigmoid", "cosine", "tanimoto", "chi2",
+        "additive_chi2" or "precomputed"; an `lt.kernels` object; or one of scikit-learn's
+        Gaussian-process kernels."""
 
 LIMIT_PARAMETERS = """max_time : float, optional
         Seconds after which the solver stops. Either limit gives a usable model and a warning.

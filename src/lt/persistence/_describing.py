@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import is_sparse
-from ..kernels import Kernel
+from ..kernels import Kernel, native_twin
 from ..losses import Loss
 from ._classes import kind_of
 from ._settings import random_state_of, splitter_arguments
@@ -48,6 +48,7 @@ class Describer:
         if (state := random_state_of(value)) is not None:
             name = type(value).__name__
             return {"type": "random", "class": name, "state": self.describe(state, where)}
+        value = native_twin(value) or value  # scikit-learn's kernels are stored as lt's own
         if (kind := kind_of(value)) is None:
             raise TypeError(f"{where} cannot be saved: {_obstacle(value)}")
         head = {"type": kind, "class": type(value).__name__}

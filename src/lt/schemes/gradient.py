@@ -121,6 +121,7 @@ def learn_gradient(
         lam=lam,
         convergence=convergence_of([solution]),
         n_features=len(norms),
+        feature_names=sample.feature_names,
     )
     ranking = np.argsort(-norms, kind="stable")
     return LearnedGradient(model, norms / (norm or 1.0), ranking, pairs.bandwidth, coordinates)

@@ -13,7 +13,7 @@ from .._problems.nu_duals import check_nu, middle, solve_margins, solve_one_clas
 from .._problems.pairs import OneVsOne
 from .._problems.sample import Sample
 from .._typing import Floats
-from ..kernels import Kernel, Precomputed, check_kernel
+from ..kernels import Kernel, Precomputed
 from ..model import Model
 from ..solvers.control import Control
 
@@ -130,8 +130,7 @@ def one_class_svm(
     if ball and isinstance(kernel, Precomputed):
         raise ValueError("ball=True needs K(x, x) for new rows, which a Precomputed kernel lacks.")
     control = Control.of(locals())
-    X = check_kernel(kernel)._rows("X", X)
-    sample = Sample.checked(X, np.ones(X.shape[0]), kernel, sample_weight, classify=False)
+    sample = Sample.unlabelled(X, kernel, sample_weight)
     gram, guess = sample.gram, sample.guess(warm_start)
     total = nu * len(sample.y)  # the solver's f is `total` times this one
     weights = sample.weights / sample.weights.mean()

@@ -131,6 +131,7 @@ def online_fit(
         convergence=Convergence(objective, math.nan, math.nan, False, seen + size),
         n_features=sample.source.shape[1] if sample.source.ndim == 2 else None,
         classes=sample.classes,
+        feature_names=(warm_start and warm_start.feature_names) or sample.feature_names,
     )
 
 

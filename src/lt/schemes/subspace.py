@@ -1,10 +1,11 @@
 """The regularised fit within the span of some centres, for very many rows."""
 
+import dataclasses
 from typing import Any
 
 import numpy as np
 
-from .._data import as_two_classes, number
+from .._data import as_two_classes, column_names, number
 from .._problems.centers import choose_centers
 from .._problems.subspace import fit_tables
 from .._problems.table import checked_table, class_totals, one_against_rest
@@ -83,6 +84,7 @@ def subspace_fit(
     chosen = choose_centers(table, kernel, centers, n_centers, random_state, control)
     ridge, scale = lam * weight, 1 / weight
     offset = bool(offset)
-    return fit_tables(
+    model = fit_tables(
         [table], chosen, kernel, loss, ridge, control, offset=offset, classes=classes, scale=scale
     )
+    return dataclasses.replace(model, feature_names=column_names(X))

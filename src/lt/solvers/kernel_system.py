@@ -135,7 +135,9 @@ class KernelSystem:
                 now, spent = self._spectra[-1], costs.pivoting(len(self._factor))
                 ranks = np.geomspace(now.rank, most, 12).astype(int).tolist()
                 plans = [
-                    costs.pivoting(rank) - spent + costs.iterative(rank, now.at(rank).condition(ridge))
+                    costs.pivoting(rank)
+                    - spent
+                    + costs.iterative(rank, now.at(rank).condition(ridge))
                     for rank in ranks
                 ]
                 if min(plans) > rival and spent > _PROBING * rival:

@@ -56,7 +56,12 @@ class GreedyBasis:
 
 
 def pivoted_cholesky(
-    gram: Gram, rank: int, control: Control, *, rng: np.random.Generator, weights: Floats | float = 1.0
+    gram: Gram,
+    rank: int,
+    control: Control,
+    *,
+    rng: np.random.Generator,
+    weights: Floats | float = 1.0,
 ) -> tuple[Floats, Indices]:
     """F of shape (at most `rank`, rows) with ``K ≈ FᵀF``, and the pivot rows."""
     *_, (factor, pivots, _) = growing_cholesky(gram, rank, control, rng, weights)

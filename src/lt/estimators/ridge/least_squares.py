@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
 from ..._data import as_targets, finite_floats, number
 from ..._data.stored import require_floats
@@ -15,11 +15,12 @@ from ...solvers.least_squares import solve_ridge
 from ...solvers.solution import convergence_of
 from .._inputs import require_y
 from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS
+from .._scoring import Regressor
 from ..base import all_or_nothing, keep_parameters, predicting
 from .base import ROW_ATTRIBUTES, BaseAllRows
 
 
-class KernelRidge(MultiOutputMixin, RegressorMixin, BaseAllRows):
+class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
     __doc__ = f"""Minimises ``Σ weight · (y − f(x) − intercept)² + alpha · ‖f‖²``.
 
     Small problems are solved by Cholesky, and large ones by preconditioned conjugate gradients,

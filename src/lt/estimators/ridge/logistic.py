@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax, softmax
-from sklearn.base import ClassifierMixin
 
 from ..._data import number
 from ..._data.stored import require_floats, require_labels
@@ -19,11 +18,12 @@ from ...solvers.solution import convergence_of
 from .._inputs import require_y
 from .._labels import Labels
 from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS
+from .._scoring import Classifier
 from ..base import all_or_nothing, keep_parameters, predicting
 from .base import ROW_ATTRIBUTES, BaseAllRows
 
 
-class KernelLogisticRegression(ClassifierMixin, BaseAllRows):
+class KernelLogisticRegression(Classifier, BaseAllRows):
     __doc__ = f"""Minimises ``½‖f‖² + C · Σ weight · (−ln probability of the row's class)``.
 
     Two classes have one function, the log-odds. More have one each, whose softmax gives the

@@ -19,13 +19,14 @@ from sklearn.utils import get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import number
+from ..._data import gathered, number, unmasked
 from ..._data.stored import require, require_same
 from ..._typing import Floats
 from ...exceptions import warn_caller
 from ...kernels import Kernel, reads_gamma
 from ...solvers.control import noting_endings
 from .._inputs import require_y
+from .._scoring import scored_targets
 from ..base import FEATURE_ATTRIBUTES, BaseStored, all_or_nothing, require_flags
 from .results import tabulate
 from .tasks import SearchData, Split
@@ -173,6 +174,7 @@ class BaseSearch(BaseStored, ABC):
         grid, reader = self._grid(), self._template()
         seconds, started = reader._control().seconds_left(), time.time()
         require_y(self, y)
+        X, y, groups = map(gathered, (X, y, groups))
         rows, weights = reader._training_data(X, sample_weight)
         targets = self._targets(y, weights)
         data = SearchData(
@@ -180,7 +182,11 @@ class BaseSearch(BaseStored, ABC):
             rows,
             targets,
             weights,
-            tuple(indexable(X, y if getattr(y, "shape", None) == targets.shape else targets)),
+            tuple(
+                indexable(
+                    X, scored_targets(y) if getattr(y, "shape", None) == targets.shape else targets
+                )
+            ),
             self._scorer(),
             sample_weight is not None,
             self.error_score,
@@ -236,8 +242,11 @@ class BaseSearch(BaseStored, ABC):
     @available_if(_refitted_has("score"))
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Score `best_estimator_` by `scoring`."""
-        options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self._scorer()(self._best(), X, y, **options))
+        if self.scoring is None:
+            return self._best().score(X, y, sample_weight)
+        weights = unmasked("sample_weight", sample_weight)
+        options = {} if weights is None else {"sample_weight": weights}
+        return float(self._scorer()(self._best(), gathered(X), scored_targets(y), **options))
 
     @property
     def classes_(self) -> NDArray[Any]:

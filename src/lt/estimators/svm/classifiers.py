@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -26,6 +25,7 @@ from ...solvers.dual import solve_duals
 from ...solvers.solution import convergence_of
 from .._inputs import require_y
 from .._labels import Labels
+from .._scoring import Classifier
 from ..base import all_or_nothing, keep_parameters, predicting, require_flags
 from .base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
@@ -81,7 +81,7 @@ def _offers_probabilities(estimator: "_Classifier") -> bool:
     return True
 
 
-class _Classifier(ClassifierMixin, BaseSVM, ABC):
+class _Classifier(Classifier, BaseSVM, ABC):
     probability: bool | str
     class_weight: dict[Any, float] | str | None
     decision_function_shape: str

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import column_or_1d
 
 from ..._data import as_targets, number
@@ -15,6 +15,7 @@ from ..._typing import Floats, Indices
 from ...solvers.dual import DualProblem, solve_duals
 from ...solvers.solution import Solution
 from .._inputs import require_y
+from .._scoring import Regressor
 from ..base import all_or_nothing, keep_parameters, predicting
 from .base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
@@ -30,7 +31,7 @@ _SECTIONS = f"""{SHARED_PARAMETERS}
     {SHARED_ATTRIBUTES}"""
 
 
-class _Tube(MultiOutputMixin, RegressorMixin, BaseSVM, ABC):
+class _Tube(MultiOutputMixin, Regressor, BaseSVM, ABC):
     C: float
 
     @abstractmethod
