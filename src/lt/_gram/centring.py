@@ -43,9 +43,9 @@ class Centred:
             columns = columns[counts == sample.shape[0]]
             if not len(columns := columns[np.diff(X[:, columns].tocsc().indptr) == size]):
                 return None
-            part, squares = dense(sample[:, columns]), sample.data @ sample.data
+            part, squares = dense(sample[:, columns]), np.sum(sample.data**2)
         else:
-            columns, part, squares = np.arange(X.shape[1]), sample, np.vdot(sample, sample)
+            columns, part, squares = np.arange(X.shape[1]), sample, np.sum(sample**2)
         means = part.mean(axis=0)
         far = np.abs(means) > 2 * part.std(axis=0)  # so no column of mostly zeros is filled in
         columns, origin = columns[far], means[far]
@@ -80,7 +80,9 @@ class Recentring:
             return None
         rows, origin = centred.rows, centred.origin
         near = native_gram(core.Formula("linear", []), rows, rows, definite=True)
-        return cls(near, rows[:, centred.columns] @ origin, float(origin @ origin))
+        # Without BLAS, whose idle threads would compete with the solver's.
+        levers = np.einsum("ij,j->i", dense(rows[:, centred.columns]), origin)
+        return cls(near, levers, float(origin @ origin))
 
     def constants(
         self, coef: Floats, splits: Indices, rows: Indices | None = None, room: Floats | None = None

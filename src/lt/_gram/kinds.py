@@ -56,6 +56,10 @@ def _native_rows(X: Rows) -> core.RowMatrix:
 def _require_symmetric(K: Floats) -> None:
     # Wide enough for a matrix that was computed in float32.
     allowed = 1e-5 * max(np.abs(np.diagonal(K)).max(), np.abs(K[0]).max())
+    # Two products read the matrix in order, and take a fraction of the time of the comparison.
+    probe = np.random.default_rng(0).uniform(1, 2, len(K)) * np.resize([1, -1], len(K))
+    if np.abs(K @ probe - probe @ K).max() <= allowed / 2:
+        return
     for i in range(0, len(K), _TILE):
         for j in range(0, i + 1, _TILE):
             below, above = K[i : i + _TILE, j : j + _TILE], K[j : j + _TILE, i : i + _TILE]

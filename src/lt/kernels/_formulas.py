@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -43,6 +43,9 @@ class Linear(_Native):
 
     def _formula(self) -> core.Formula:
         return core.Formula("linear", [])
+
+    def _gram(self, centers: Rows, X: Rows | None = None) -> Gram:
+        return replace(super()._gram(centers, X), linear_rows=centers if X is None else None)
 
 
 @dataclass(frozen=True)
