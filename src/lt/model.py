@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,18 @@ class Expansion:
         values += self.offsets[:, None]
         return values
 
+    def squared_norm(self, threads: int) -> float:
+        """‖f‖² in the kernel's space, summed over the outputs."""
+        from scipy.sparse import csr_array
+
+        by_output, total = csr_array(self._coef_by_output()), 0.0
+        for first, last in pairwise(by_output.indptr):
+            coef, rows = by_output.data[first:last], by_output.indices[first:last]
+            if len(rows):
+                multiply = self.kernel._gram(self.centers[rows]).multiplier(np.float64, 0, threads)
+                total += np.sum(coef * multiply(coef[None]))
+        return float(total)
+
     @cached_property
     def weights(self) -> Any:
         """For the linear kernel, features × outputs; sparse if large and the centres are."""
@@ -159,6 +172,22 @@ class Convergence(Public):
     violation: float
     converged: bool
     iterations: int
+
+    def _deferring(self, objective: Callable[[], float]) -> "Convergence":
+        """The same report with another objective, which is worked out when it is first read."""
+        report = dataclasses.replace(self)
+        vars(report)["_pending"] = objective
+        del vars(report)["objective"]
+        return report
+
+    def __getattr__(self, name: str) -> float:
+        if name == "objective" and (pending := vars(self).get("_pending")):
+            vars(self)[name] = pending()
+            vars(self).pop("_pending", None)
+        return object.__getattribute__(self, name)
+
+    def __getstate__(self) -> Any:
+        return {"objective": self.objective} | super().__getstate__()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

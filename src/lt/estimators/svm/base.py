@@ -10,10 +10,12 @@ from sklearn import get_config
 from ..._data import dense, integer, is_sparse, number
 from ..._data.stored import require, require_floats, require_indices, require_rows
 from ..._gram import Gram
+from ..._resources import thread_count
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel, Linear, Precomputed
 from ...model import Convergence, Expansion
 from ...solvers.control import Control
+from ...solvers.dual import EXACT_ROWS
 from ...solvers.solution import Solution, convergence_of
 from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS, MACHINE_ATTRIBUTES, BaseMachine
 
@@ -142,6 +144,19 @@ class BaseSVM(BaseMachine):
         guess = np.zeros((n_outputs, n_rows))
         guess[:, self.support_[known]] = dense(self.dual_coef_)[:, known]
         return guess
+
+    def _defers_objective(self, gram: Gram, n_outputs: int) -> bool:
+        """An exact objective takes a float64 pass over the support, and few users read it."""
+        return gram.single_pays and gram.shape[0] > max(EXACT_ROWS, 10 * n_outputs)
+
+    def _defer_objective(self, solutions: Sequence[Solution]) -> None:
+        """Replaces the rough ‖f‖² in the objective of a fit that has been kept."""
+        rough = sum(np.sum(solution.coef * solution.values) for solution in solutions)
+        rest, threads = float(self.convergence_.objective + rough / 2), thread_count(self.n_jobs)
+        expansion = self._expand()
+        self.convergence_ = self.convergence_._deferring(
+            lambda: rest - expansion.squared_norm(threads) / 2
+        )
 
     def _keep_fit(
         self,

@@ -62,9 +62,12 @@ class _Tube(MultiOutputMixin, Regressor, BaseSVM, ABC):
             self._problem(gram, target, weights[rows], rows, start)
             for target, start in zip(targets, guesses, strict=True)
         ]
-        solutions = solve_duals(problems, control)
+        deferred = self._defers_objective(gram, len(problems))
+        solutions = solve_duals(problems, control, exact_objective=not deferred)
         intercepts = [self._intercept(solution) for solution in solutions]
         self._keep_outputs(X, rows, solutions, intercepts, gram)
+        if deferred:
+            self._defer_objective(solutions)
         return self
 
     @predicting
