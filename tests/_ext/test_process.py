@@ -122,6 +122,23 @@ def test_exit_is_clean_while_a_daemon_thread_is_in_native_code(kernel):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+def test_ctrl_c_under_joblibs_threads_exits_cleanly():
+    code = """
+        import os, signal, threading, joblib, numpy as np, lt
+        X = np.random.default_rng(0).standard_normal((20_000, 5))
+        def fit():
+            threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+            while True:
+                lt.fit(X, X[:, 0] * X[:, 1] > 0, loss=lt.losses.Hinge(), kernel=kernel, lam=1e-6)
+        kernel = lt.kernels.Gaussian(1)
+        try:
+            joblib.Parallel(2, backend="threading")([joblib.delayed(fit)()])
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run(code).strip() == "interrupted"
+
+
 @pytest.mark.parametrize("module", ["", "bounds", "datasets", "kernels", "losses", "schemes"])
 def test_every_public_name_loads_and_is_documented(module):
     package = getattr(lt, module) if module else lt
