@@ -27,6 +27,7 @@ from .model import Convergence as Convergence
 from .model import Model as Model
 from .persistence import load as load
 from .persistence import save as save
+from .persistence import trusted_types as trusted_types
 from .schemes import fit as fit
 
 __version__: str

@@ -1,5 +1,6 @@
 """All that is known of earlier releases: where their classes lived, and what they stored."""
 
+import dataclasses
 import sys
 from inspect import signature
 from typing import Any
@@ -14,10 +15,29 @@ _MOVED = (
     *("svm_classifiers", "svm_cv", "svm_outliers", "svm_regressors"),
 )
 
+# The fields with a default that records had in version 1. Its files hold them all.
+_OPTIONAL_IN_VERSION_1 = {
+    "Model": ("classes", "clip", "candidates", "kernel_weights"),
+    "Polynomial": ("gamma", "coef0"),
+    "Sigmoid": ("gamma", "coef0"),
+    "Hinge": ("q",),
+}
+
 
 def alias_old_modules() -> None:
     """Lets pickle find each class that has moved, under its public name."""
     sys.modules.update({f"lt.estimators.{name}": sys.modules["lt"] for name in _MOVED})
+
+
+def stored_fields(kind: Any, version: int) -> list[str]:
+    """What a file of this version holds of a dataclass, at least. Later fields take defaults."""
+    names = [field.name for field in dataclasses.fields(kind) if field.init]
+    if version >= 2:
+        return names
+    known = [
+        name for base in kind.__mro__ for name in _OPTIONAL_IN_VERSION_1.get(base.__name__, ())
+    ]
+    return [name for name in names if name in known]
 
 
 def upgrade_estimator(kind: type, state: dict[str, Any], version: int) -> dict[str, Any]:
@@ -38,7 +58,7 @@ def _from_version_1(state: dict[str, Any]) -> None:
             *(recipe[name] for name in ("kernel", "gamma", "degree", "coef0", "row_params"))
         )
     if "_slopes" in state:
-        state["_biases"] = np.zeros_like(state["_slopes"])
+        state.setdefault("_biases", np.zeros_like(state["_slopes"]))
     if (rows := state.pop("_training_rows", None)) is not None:
         state["_function_centers"] = rows[state["support_"]]
     if "X_fit_" in state:

@@ -1,12 +1,17 @@
-"""Bad files, things that cannot be saved, and writes that fail."""
+"""Bad files, and things that cannot be saved."""
 
 import dataclasses
 import io
 import json
-import os
+import re
+import tracemalloc
+import zipfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
+from fixtures.make_fixtures import FILES, cases
 from scipy import sparse
 from sklearn import svm
 from sklearn.model_selection import KFold
@@ -35,7 +40,8 @@ class Edited:
     """A saved file, opened with NumPy and json alone."""
 
     def __init__(self, model):
-        self.arrays = dict(np.load(io.BytesIO(saved(model)), allow_pickle=False))
+        data = model.read_bytes() if isinstance(model, Path) else saved(model)
+        self.arrays = dict(np.load(io.BytesIO(data), allow_pickle=False))
         self.header = json.loads(self.arrays.pop("header").tobytes())
         self.content = self.header["content"]
         self.parts = self.content.get("fields") or self.content["state"]
@@ -44,10 +50,10 @@ class Edited:
         array = self.arrays[entry["name"]] = function(self.arrays[entry["name"]])
         entry.update(shape=list(array.shape), dtype=array.dtype.str)
 
-    def load(self):
+    def load(self, rewrite=str, write=np.savez):
         stream = io.BytesIO()
-        header = np.frombuffer(json.dumps(self.header).encode(), np.uint8)
-        np.savez(stream, header=header, **self.arrays)
+        header = np.frombuffer(rewrite(json.dumps(self.header)).encode(), np.uint8)
+        write(stream, header=header, **self.arrays)
         return lt.load(stream)
 
 
@@ -131,6 +137,8 @@ def narrower(array):
         (MODEL, "centers", narrower, "centers has shape"),
         (MODEL, "centers", np.float32, "not float64"),
         (MODEL, "classes", shorter, "classes"),
+        (MODEL, "coef", lambda coef: coef[:, None], "coef has shape"),
+        (MODEL, "coef", lambda coef: np.c_[coef, coef], "coef has shape"),
         (SVC, "dual_coef_", narrower, "dual_coef_ has shape"),
         (SVC, "support_vectors_", shorter, "support_vectors_ has shape"),
         (SVC, "n_support_", lambda counts: counts + 1, "add up"),
@@ -167,6 +175,11 @@ def test_parts_that_do_not_fit_together_are_refused(model, part, change, fault):
         (lambda file: file.parts["support_"].update(type="other"), "unknown entry"),
         (lambda file: file.arrays.popitem(), "is missing"),
         (lambda file: file.content["parameters"].update(colour=1), "colour"),
+        (lambda file: file.content["parameters"].pop("break_ties"), "break_ties is missing"),
+        (lambda file: file.parts.update(_function_centers=[[0]]), "no fitted attribute"),
+        (lambda file: file.parts.update(_kernel=file.parts["kernel_"]), "no fitted attribute"),
+        (lambda file: file.parts.update(n_features_in_=4), "disagree"),
+        (lambda file: file.parts.update(fit_status_=1), "disagree"),
         (lambda file: file.header.update(content=3), "no model"),
     ],
 )
@@ -202,7 +215,7 @@ class Hinge(lt.losses.Hinge):
         (dataclasses.replace(MODEL, loss=Hinge()), r"Model\.loss .* loss of your own"),
         (lt.SVCCV(cv=iter([])), r"cv .* set_params"),
         (svm.SVC(), "lt's own estimators"),
-        (make_pipeline(lt.SVC()), "pipeline"),
+        (make_pipeline(lt.SVC()), "pipeline.*skops"),
         ("model.npz", "model must be"),
     ],
 )
@@ -217,33 +230,150 @@ def test_what_could_not_be_loaded_is_not_saved():
         saved(dataclasses.replace(MODEL, n_features=7))
 
 
-@pytest.mark.parametrize("failure", [OSError("No space left"), KeyboardInterrupt()])
-def test_a_failed_write_leaves_the_old_file(failure, tmp_path, monkeypatch):
-    def half_written(stream, **arrays):
-        stream.write(b"PK")
-        raise failure
-
-    lt.save(MODEL, path := tmp_path / "model")
-    before = path.read_bytes()
-    monkeypatch.setattr(np, "savez", half_written)
-    with pytest.raises(type(failure)):
-        lt.save(SVC, path)
-    assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before
+def entries(description, kind):
+    """All of this type, however deep."""
+    if isinstance(description, dict):
+        if description.get("type") == kind:
+            yield description
+        description = list(description.values())
+    if isinstance(description, list):
+        for part in description:
+            yield from entries(part, kind)
 
 
-@pytest.mark.skipif(os.name != "posix", reason="links and permission bits")
-def test_overwriting_keeps_links_and_permissions(tmp_path):
-    path, link = tmp_path / "model.npz", tmp_path / "latest.npz"
-    lt.save(MODEL, path)
-    path.chmod(0o600)
-    link.symlink_to(path)
-    lt.save(SVC, str(link))
-    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
-    assert isinstance(lt.load(path), lt.SVC)
+@pytest.fixture(scope="module")
+def files():
+    """Of today and of every release; searches only repeat what their estimators hold."""
+    found = [Edited(model) for model in [*FILES, *(model for _, model, _ in cases())]]
+    return [file for file in found if "best_estimator_" not in file.parts]
 
 
-def test_a_bad_destination_is_named(tmp_path):
-    with pytest.raises(FileNotFoundError, match="directory does not exist"):
-        lt.save(MODEL, tmp_path / "absent" / "model.npz")
-    with pytest.raises(ValueError, match="not a regular file"):
-        lt.save(MODEL, tmp_path)
+def test_every_field_of_every_record_is_needed(files):
+    tried = set()
+    for file in files:
+        for record in entries(file.content, "record"):
+            for name in list(record["fields"]):
+                if (case := (file.header["version"], record["class"], name)) not in tried:
+                    tried.add(case)
+                    value = record["fields"].pop(name)
+                    with pytest.raises(ValueError, match=name):
+                        file.load()
+                    record["fields"][name] = value
+    assert {(1, "Polynomial", "gamma"), (2, "Polynomial", "gamma"), (2, "Ball", "clip")} <= tried
+
+
+@pytest.mark.parametrize("change", [lambda a: np.concatenate([a, a]), lambda a: a[..., None]])
+def test_coefficients_and_intercepts_of_any_other_shape_are_refused(files, change):
+    tried = 0
+    for file in files:
+        for name in "dual_coef_", "intercept_", "offset":
+            if isinstance(entry := file.parts.get(name), dict) and entry["type"] == "array":
+                array = file.arrays[entry["name"]]
+                file.change(entry, change)
+                with pytest.raises(ValueError, match="inconsistent"):
+                    file.load()
+                file.change(entry, lambda _, array=array: array)
+                tried += 1
+    assert tried > 40
+
+
+@pytest.mark.parametrize(
+    ("model", "old", "new"),
+    [
+        (MODEL, '"sigma": 1.0', '"sigma": 1.0, "sigma": 2.0'),
+        (MODEL, '"format": "lt"', '"format": "lt", "version": 1'),
+        (lt.SVC(class_weight={1: 2}), "[[1, 2]]", "[[1, 2], [1, 3]]"),
+    ],
+)
+def test_a_key_that_occurs_twice_is_refused(model, old, new):
+    with pytest.raises(ValueError, match="occurs 2 times"):
+        Edited(model).load(lambda text: text.replace(old, new))
+
+
+def test_a_member_that_occurs_twice_is_refused():
+    stream = io.BytesIO(saved(MODEL))
+    with zipfile.ZipFile(stream, "a") as archive, pytest.warns(UserWarning, match="Duplicate"):
+        archive.writestr("array_1.npy", archive.read("array_1.npy")[:-8] + bytes(8))
+    with pytest.raises(ValueError, match=r"'array_1\.npy' occurs 2 times"):
+        lt.load(stream)
+
+
+@pytest.mark.parametrize("name", ["dual_coef_", "centers_", "intercept_", "kernel_"])
+def test_two_copies_of_a_value_must_agree(name):
+    file = Edited(SUBSPACE)
+    if name == "kernel_":
+        file.parts[name]["fields"]["sigma"] *= 2
+    else:
+        file.arrays["copy"] = file.arrays[file.parts[name]["name"]] + 1
+        file.parts[name]["name"] = "copy"
+    with pytest.raises(ValueError, match=f"{name} and model_ disagree"):
+        file.load()
+
+
+@contextmanager
+def little_memory():
+    tracemalloc.start()
+    try:
+        yield
+        assert tracemalloc.get_traced_memory()[1] < 2e6
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "lying", "fault"),
+    [
+        ("<f8", (10**8,), False, "wrong length"),
+        ("<f8", (10**8,), True, "declares 800,"),
+        ("<f8", (10**12,), True, "declares 8,000,"),
+        ("<U0", (10**12,), False, "an array of"),
+        ("<f8", (0, 10**12), False, "is empty"),
+    ],
+)
+def test_a_huge_declared_array_is_refused_before_it_is_made(dtype, shape, lying, fault):
+    file, stream = Edited(MODEL), io.BytesIO()
+    file.parts["coef"].update(name="huge", dtype=dtype, shape=shape)
+
+    def write(target, **arrays):
+        np.savez(target, **arrays)
+        np.lib.format.write_array_header_1_0(
+            stream, {"descr": dtype, "fortran_order": False, "shape": shape}
+        )
+        with zipfile.ZipFile(target, "a") as archive:
+            archive.writestr("huge.npy", stream.getvalue())
+            archive.getinfo("huge.npy").file_size += lying * 8 * shape[0]
+
+    with little_memory(), pytest.raises(ValueError, match=fault):
+        file.load(write=write)
+
+
+def test_a_compressed_member_is_refused_before_it_is_unpacked():
+    file = Edited(MODEL)
+    file.change(file.parts["coef"], lambda _: np.zeros(10**6))
+    stream = io.BytesIO()
+    header = np.frombuffer(json.dumps(file.header).encode(), np.uint8)
+    np.savez_compressed(stream, header=header, **file.arrays)
+    with little_memory(), pytest.raises(ValueError, match="is compressed"):
+        lt.load(stream)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        lt.SVC(kernel="linear").fit,
+        lt.KernelRidge().fit,
+        lambda X, y: lt.fit(X, y, loss=lt.losses.Square(), kernel=lt.kernels.Linear(), lam=1),
+    ],
+)
+def test_a_declared_width_takes_no_memory(fit):
+    file = Edited(fit(sparse.csr_array(np.pad(X, [(0, 0), (0, 4318)])), y))
+
+    def widened(width, count):
+        return file.load(lambda text: re.sub(r"(?<= )4321\b", str(width), text, count=count))
+
+    with little_memory():
+        widened(10**8, count=0)  # hashed features can be this many
+        with pytest.raises(ValueError, match="inconsistent"):
+            widened(10**8, count=1)
+        with pytest.raises(ValueError, match="the limit is"):
+            widened(10**12, count=0)

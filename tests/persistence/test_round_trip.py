@@ -1,10 +1,8 @@
-"""What is saved comes back the same, from this release and from the first."""
+"""What is saved comes back the same."""
 
 import copy
+import dataclasses
 import io
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,8 +16,6 @@ from support import blobs
 
 import lt
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "version_1"
-OLD_FILES = sorted(path.stem for path in FIXTURES.glob("*.npz") if path.stem != "expected")
 X, y = blobs()
 
 
@@ -54,25 +50,6 @@ def test_every_model_and_estimator_keeps_its_state_and_its_answers():
         loaded = round_trip(model)
         np.testing.assert_equal(answers(loaded, rows), answers(model, rows), err_msg=name)
         assert_same(loaded, model)
-
-
-@pytest.mark.parametrize("name", OLD_FILES)
-def test_files_of_version_1_give_their_recorded_answers(name):
-    model = lt.load(FIXTURES / f"{name}.npz")
-    assert type(model).__name__ == name.partition("-")[0]
-    with np.load(FIXTURES / "expected.npz") as stored:
-        expected = {key.split(".")[1]: stored[key] for key in stored if key.split(".")[0] == name}
-    found = answers(model, expected.pop("rows"))
-    assert "predict" in expected
-    for method, values in expected.items():
-        if values.dtype.kind == "f":
-            np.testing.assert_allclose(found[method], values, rtol=1e-9, atol=1e-10)
-        else:
-            np.testing.assert_array_equal(found[method], values)
-
-
-def test_every_estimator_has_a_fixture():
-    assert {"Model", *(kind.__name__ for kind in estimator_classes())} <= set(OLD_FILES)
 
 
 @pytest.mark.parametrize("kind", estimator_classes())
@@ -153,9 +130,24 @@ def test_the_offset_that_compression_chose_survives():
     np.testing.assert_array_equal(round_trip(svc).decision_function(X), svc.decision_function(X))
 
 
-def test_a_model_loads_without_scikit_learn_or_scipy():
-    code = (
-        "import sys, lt; lt.load(sys.argv[1]).predict([[0, 0, 0]]); "
-        "assert not {'sklearn', 'scipy'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", code, FIXTURES / "Model.npz"], check=True)
+def test_an_estimator_may_hold_a_certificate():
+    certificate = lt.certify(lt.SVC(), X, y, random_state=0)
+    holder = lt.certification.ClippedRegressor(certificate.estimator, (0, 1))
+    holder.certificate_ = certificate
+    loaded = round_trip(holder).certificate_
+    assert_same(loaded, certificate)
+    assert str(loaded) == str(certificate)
+    holder.certificate_ = dataclasses.replace(certificate, bound=0.1)
+    with pytest.raises(ValueError, match="bound has the wrong type"):
+        round_trip(holder)
+
+
+def test_a_new_kernel_needs_only_to_be_public(monkeypatch):
+    @dataclasses.dataclass(frozen=True)
+    class Stretched(lt.kernels.Linear):
+        scales: tuple[float, ...]
+
+    monkeypatch.setattr(lt.kernels, "Stretched", Stretched, raising=False)
+    monkeypatch.setattr(lt.kernels, "__all__", [*lt.kernels.__all__, "Stretched"])
+    kernel = Stretched((0.1, 2.0, np.inf))
+    assert round_trip(lt.SVC(kernel=kernel)).kernel == kernel

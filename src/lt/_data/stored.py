@@ -1,6 +1,8 @@
 """Checks that the parts of a loaded object fit together, before any of them is computed with."""
 
 import dataclasses
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -13,6 +15,18 @@ from .rows import is_sparse
 def require(condition: Any, fault: str) -> None:
     if not condition:
         raise ValueError(fault)
+
+
+def require_distinct(noun: str, names: Iterable[Hashable]) -> None:
+    for name, count in Counter(names).items():
+        require(count == 1, f"{noun} {name!r} occurs {count} times")
+
+
+def unique_dict(pairs: Sequence[tuple[Any, Any]]) -> dict[Any, Any]:
+    """A plain dict would let the last of two values win."""
+    if len(items := dict(pairs)) < len(pairs):
+        require_distinct("the key", (key for key, _ in pairs))
+    return items
 
 
 def require_shape(name: str, value: Any, *shapes: tuple[int, ...]) -> None:
@@ -55,7 +69,9 @@ def require_same(name: str, value: Any, other_name: str, other: Any) -> None:
     if dataclasses.is_dataclass(value):
         same = repr(value) == repr(other)  # unlike ==, it takes NaN to be NaN
     elif is_sparse(value) and is_sparse(other):
-        same = value.shape == other.shape and (value != other).nnz == 0
+        # SciPy's own comparison may take memory in proportion to the width.
+        parts = ("shape", "indptr", "indices", "data")
+        same = all(np.array_equal(getattr(value, part), getattr(other, part)) for part in parts)
     else:
         same = np.array_equal(value, other, equal_nan=isinstance(value, float))
     require(same, f"{name} and {other_name} disagree")

@@ -5,5 +5,6 @@ fixtures of the new version beside the old ones.
 """
 
 from ._archive import load, save
+from ._classes import trusted_types
 
-__all__ = ["load", "save"]
+__all__ = ["load", "save", "trusted_types"]

@@ -13,9 +13,11 @@ _SPLITTERS = (
     *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
     *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
 )
+# Every public dataclass of these is a record.
+_GUARANTEES = ("lt.bounds", "lt.certification")
 # By the type of their description: a record is a dataclass, which its constructor rebuilds.
 _MODULES = {
-    "record": ("lt.kernels", "lt.losses", "lt", "lt.schemes"),
+    "record": ("lt.kernels", "lt.losses", "lt", "lt.schemes", *_GUARANTEES),
     "estimator": ("lt", "lt.certification"),
     "splitter": ("sklearn.model_selection",),
 }
@@ -25,11 +27,8 @@ def _is_of_kind(cls: object, kind: str) -> bool:
     if not isinstance(cls, type):
         return False
     if kind == "record":
-        return (
-            issubclass(cls, Model | Convergence | Kernel | Loss)
-            and is_dataclass(cls)
-            and cls is not Custom
-        )
+        part_of_model = issubclass(cls, Model | Convergence | Kernel | Loss) and cls is not Custom
+        return is_dataclass(cls) and (part_of_model or cls.__module__ in _GUARANTEES)
     return hasattr(cls, "_file_state") if kind == "estimator" else cls.__name__ in _SPLITTERS
 
 
@@ -38,6 +37,20 @@ def _public_class(kind: str, name: str) -> type | None:
         if name in module.__all__ and _is_of_kind(found := getattr(module, name), kind):
             return found
     return None
+
+
+def trusted_types() -> list[str]:
+    """The names of lt's own classes that hold no code, for ``skops.io.load(file, trusted=...)``.
+
+    They are the estimators, models, kernels, losses and certificates that `lt.save` can write.
+    """
+    found = (
+        _public_class(kind, name)
+        for kind in ("record", "estimator")
+        for module in _MODULES[kind]
+        for name in importlib.import_module(module).__all__
+    )
+    return sorted({f"{cls.__module__}.{cls.__name__}" for cls in found if cls is not None})
 
 
 def find_class(kind: str, name: str) -> type:

@@ -11,6 +11,7 @@ from .._data import is_sparse
 from ..kernels import Kernel
 from ..losses import Loss
 from ._classes import kind_of
+from ._members import ARRAY_KINDS
 from ._settings import random_state_of, splitter_arguments
 
 
@@ -73,7 +74,7 @@ class Describer:
         if array.dtype.kind in "OT":  # NumPy would pickle these
             items = self.describe(array.ravel().tolist(), where)
             return {"type": "objects", "shape": shape, "items": items}
-        if array.dtype.kind not in "biufSUmM":
+        if array.dtype.kind not in ARRAY_KINDS:
             raise TypeError(f"{where} cannot be saved: it is an array of {array.dtype}.")
         # An array that is reached twice is stored once. `arrays` keeps its id from being reused.
         name = self._names.setdefault(id(array), f"array_{len(self._names)}")

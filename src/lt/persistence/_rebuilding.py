@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.stored import require
+from .._data.stored import require, require_shape, unique_dict
 from ._classes import find_class
-from ._records import check_record
+from ._objects import rebuild_estimator, rebuild_record
 from ._settings import rebuild_generator
 
 ArrayReader = Callable[[str, np.dtype[Any], tuple[int, ...]], NDArray[Any]]
@@ -33,13 +33,15 @@ def rebuild(description: Any, read: ArrayReader, version: int) -> Any:
         case {"type": "tuple", "items": list(items)}:
             return tuple(inner(items))
         case {"type": "dict", "items": list(pairs)}:
-            return dict(inner(pairs))
+            return unique_dict(inner(pairs))
         case {"type": "array", "name": str(name), "dtype": str(dtype), "shape": list(shape)}:
             return read(name, np.dtype(dtype), tuple(shape))
         case {"type": "objects", "shape": list(shape), "items": list(items)}:
             return np.fromiter(inner(items), object).reshape(shape)
         case {"type": "masked", "data": data, "mask": mask}:
-            return np.ma.MaskedArray(inner(data), inner(mask))
+            data, mask = inner(data), inner(mask)
+            require_shape("a mask", mask, data.shape)
+            return np.ma.MaskedArray(data, mask)
         case {"type": "csr_array" | "csr_matrix" as kind, "shape": [int(height), int(width)]}:
             parts = (inner(description[part]) for part in ("data", "indices", "indptr"))
             return _csr(kind, (height, width), *parts)
@@ -48,14 +50,12 @@ def rebuild(description: Any, read: ArrayReader, version: int) -> Any:
         case {"type": "splitter", "class": str(name), "parameters": dict(parameters)}:
             return find_class("splitter", name)(**named(parameters))
         case {"type": "record", "class": str(name), "fields": dict(fields)}:
-            record = find_class("record", name)(**named(fields))
-            check_record(record)
-            return record
+            return rebuild_record(find_class("record", name), named(fields), version)
         case {"type": "estimator", "class": str(name), "parameters": dict(), "state": dict(state)}:
-            # Parameters that a later release adds take their defaults.
-            estimator = find_class("estimator", name)(**named(description["parameters"]))
-            estimator._restore_from_file(named(state), version)
-            return estimator
+            parameters = named(description["parameters"])
+            return rebuild_estimator(
+                find_class("estimator", name), parameters, named(state), version
+            )
     raise ValueError(f"its header has the unknown entry {str(description)[:80]}")
 
 
