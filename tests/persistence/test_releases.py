@@ -72,7 +72,7 @@ def test_public_classes_go_by_their_public_paths():
     classes = [kind for kind in PUBLIC.values() if isinstance(kind, type)]
     for kind in classes:
         if not issubclass(kind, Exception):
-            assert issubclass(kind, _state.Public), kind
+            assert issubclass(kind, _state.Public | tuple), kind  # a named tuple has no state
             assert PUBLIC[f"{kind.__module__}.{kind.__name__}"] is kind
     assert len(classes) > 40
 

@@ -135,7 +135,9 @@ def test_an_estimator_may_hold_a_certificate():
     holder = lt.certification.ClippedRegressor(certificate.estimator, (0, 1))
     holder.certificate_ = certificate
     loaded = round_trip(holder).certificate_
-    assert_same(loaded, certificate)
+    assert loaded.bound == certificate.bound
+    assert_same(loaded.bound_rows, certificate.bound_rows)
+    assert_same(loaded.estimator.decision_function(X), holder.estimator.decision_function(X))
     assert str(loaded) == str(certificate)
     holder.certificate_ = dataclasses.replace(certificate, bound=0.1)
     with pytest.raises(ValueError, match="bound has the wrong type"):

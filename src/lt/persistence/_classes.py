@@ -1,11 +1,12 @@
 """The only classes that a file can name, each by the public name that it has for ever."""
 
 import importlib
+import pkgutil
 from dataclasses import is_dataclass
 
-from ..kernels import Custom, Kernel
-from ..losses import Loss
-from ..model import Convergence, Model
+from .. import __path__
+from .._state import Public
+from ..kernels import Custom
 
 _SPLITTERS = (
     *("KFold", "StratifiedKFold", "GroupKFold", "StratifiedGroupKFold"),
@@ -13,42 +14,43 @@ _SPLITTERS = (
     *("ShuffleSplit", "StratifiedShuffleSplit", "GroupShuffleSplit"),
     *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
 )
-# Every public dataclass of these is a record.
-_GUARANTEES = ("lt.bounds", "lt.certification")
+# A Model's parts come first, so that loading one imports little.
+_OWN = ("lt.kernels", "lt.losses", "lt", "lt.schemes")
+_OWN += tuple(
+    f"lt.{package.name}"
+    for package in pkgutil.iter_modules(__path__)
+    if package.ispkg and not package.name.startswith("_") and f"lt.{package.name}" not in _OWN
+)
 # By the type of their description: a record is a dataclass, which its constructor rebuilds.
-_MODULES = {
-    "record": ("lt.kernels", "lt.losses", "lt", "lt.schemes", *_GUARANTEES),
-    "estimator": ("lt", "lt.certification"),
-    "splitter": ("sklearn.model_selection",),
-}
+_MODULES = {"record": _OWN, "estimator": _OWN, "splitter": ("sklearn.model_selection",)}
 
 
 def _is_of_kind(cls: object, kind: str) -> bool:
     if not isinstance(cls, type):
         return False
     if kind == "record":
-        part_of_model = issubclass(cls, Model | Convergence | Kernel | Loss) and cls is not Custom
-        return is_dataclass(cls) and (part_of_model or cls.__module__ in _GUARANTEES)
+        return issubclass(cls, Public) and is_dataclass(cls) and cls is not Custom
     return hasattr(cls, "_file_state") if kind == "estimator" else cls.__name__ in _SPLITTERS
 
 
 def _public_class(kind: str, name: str) -> type | None:
     for module in map(importlib.import_module, _MODULES[kind]):
-        if name in module.__all__ and _is_of_kind(found := getattr(module, name), kind):
+        public = name in getattr(module, "__all__", ())
+        if public and _is_of_kind(found := getattr(module, name), kind):
             return found
     return None
 
 
 def trusted_types() -> list[str]:
-    """The names of lt's own classes that hold no code, for ``skops.io.load(file, trusted=...)``.
+    """The names of lt's own public classes, for ``skops.io.load(file, trusted=...)``.
 
-    They are the estimators, models, kernels, losses and certificates that `lt.save` can write.
+    They are those that `lt.save` can write: estimators, models, kernels, losses and reports.
     """
     found = (
         _public_class(kind, name)
         for kind in ("record", "estimator")
         for module in _MODULES[kind]
-        for name in importlib.import_module(module).__all__
+        for name in getattr(importlib.import_module(module), "__all__", ())
     )
     return sorted({f"{cls.__module__}.{cls.__name__}" for cls in found if cls is not None})
 
