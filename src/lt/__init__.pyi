@@ -23,6 +23,11 @@ from .estimators.svm.regressors import SVR as SVR
 from .estimators.svm.regressors import NuSVR as NuSVR
 from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .exceptions import NotSeparableError as NotSeparableError
+from .interop.libsvm import load_libsvm as load_libsvm
+from .interop.libsvm import save_libsvm as save_libsvm
+from .interop.patching import patch_sklearn as patch_sklearn
+from .interop.patching import unpatch_sklearn as unpatch_sklearn
+from .interop.scikit_learn import from_sklearn as from_sklearn
 from .model import Convergence as Convergence
 from .model import Model as Model
 from .persistence import load as load

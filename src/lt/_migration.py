@@ -1,13 +1,19 @@
-"""All that is known of earlier releases: where their classes lived, and what they stored."""
+"""All that is known of earlier releases: where their classes lived, and what they stored.
+
+scikit-learn's KernelRidge counts as one, since its pickles arrive here while lt has its name.
+"""
 
 import dataclasses
+import math
 import sys
 from inspect import signature
 from typing import Any
 
 import numpy as np
 
-from .kernels import resolve_kernel
+from ._data import dense
+from .kernels import Precomputed, resolve_kernel
+from .model import Convergence
 
 # Pickles of version 1 name the module that defined a class. These modules are gone.
 _MOVED = (
@@ -42,11 +48,35 @@ def stored_fields(kind: Any, version: int) -> list[str]:
 
 def upgrade_estimator(kind: type, state: dict[str, Any], version: int) -> dict[str, Any]:
     """An estimator's attributes as this release has them. New parameters take their defaults."""
-    if version < 2:
+    if "X_fit_" in state and not state.keys() & {"kernel_", "intercept_", "convergence_"}:
+        _from_scikit_learn_ridge(state)
+    elif version < 2:
         _from_version_1(state)
     own = next((base for base in kind.__mro__ if base.__module__ == "lt"), None)
     parameters = signature(own).parameters.values() if own else []
     return {p.name: p.default for p in parameters if p.default is not p.empty} | state
+
+
+def unchecked_convergence(iterations: int) -> Convergence:
+    """Of a fit that another library made."""
+    return Convergence(math.nan, math.nan, math.nan, False, iterations)
+
+
+def _from_scikit_learn_ridge(state: dict[str, Any]) -> None:
+    state.pop("_sklearn_version", None)
+    name, rows, coef = state["kernel"], state["X_fit_"], state["dual_coef_"]
+    if (gamma := state["gamma"]) is None:
+        gamma = 1 if name == "chi2" else 1 / rows.shape[1]
+    row_params = state["kernel_params"] or {}
+    kernel = resolve_kernel(name, gamma, state["degree"], state["coef0"], row_params)
+    state.update(
+        kernel_=kernel,
+        X_fit_=kernel._rows("X_fit_", dense(rows) if isinstance(kernel, Precomputed) else rows),
+        dual_coef_=np.asarray(coef, np.float64),
+        intercept_=np.zeros(coef.shape[1]) if coef.ndim > 1 else 0.0,
+        convergence_=unchecked_convergence(0),
+        n_iter_=0,
+    )
 
 
 def _from_version_1(state: dict[str, Any]) -> None:
@@ -59,6 +89,7 @@ def _from_version_1(state: dict[str, Any]) -> None:
         )
     if "_slopes" in state:
         state.setdefault("_biases", np.zeros_like(state["_slopes"]))
+        state.update(_source=None, _source_order=None)
     if (rows := state.pop("_training_rows", None)) is not None:
         state["_function_centers"] = rows[state["support_"]]
     if "X_fit_" in state:

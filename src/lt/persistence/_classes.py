@@ -15,7 +15,7 @@ _SPLITTERS = (
     *("LeaveOneOut", "LeavePOut", "LeaveOneGroupOut", "LeavePGroupsOut"),
 )
 # A Model's parts come first, so that loading one imports little.
-_OWN = ("lt.kernels", "lt.losses", "lt", "lt.schemes")
+_OWN: tuple[str, ...] = ("lt.kernels", "lt.losses", "lt", "lt.schemes")
 _OWN += tuple(
     f"lt.{package.name}"
     for package in pkgutil.iter_modules(__path__)

@@ -12,10 +12,11 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from ..._data import number
-from ..._data.stored import require_floats, require_labels
+from ..._data.stored import require, require_floats, require_indices, require_labels
 from ..._gram import Gram
 from ..._problems import calibration
 from ..._problems.calibration import Sigmoids, log_probabilities
+from ..._problems.coupling import SOURCES, coupled, winners_in_order
 from ..._problems.nu_duals import check_nu, half_width, middle, solve_margins
 from ..._problems.pairs import OneVsOne
 from ..._problems.votes import vote_scores, winners
@@ -88,6 +89,10 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
     break_ties: bool
     random_state: Any
     _stored = (*BaseSVM._stored, "classes_", "class_weight_", "_slopes", "_biases")
+    # An imported model answers as its source does, which listed the classes in this order.
+    _stored += ("_source", "_source_order")
+    _source: Any
+    _source_order: Any
 
     @abstractmethod
     def _solve(
@@ -113,6 +118,7 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
 
         gram, machines = self._solve(X, labels, pairs, control)
         self._slopes, self._biases = np.empty(0), np.empty(0)
+        self._source = self._source_order = None
         if random is not None:
             folds = calibration.draw_folds(pairs.members, X.shape[0], random)
             costs = machines.costs()
@@ -143,12 +149,24 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
         require_floats("class_weight_", self.class_weight_, (n_classes,))
         require_floats("the probability slopes", self._slopes, (0,), self.intercept_.shape)
         require_floats("the probability biases", self._biases, self._slopes.shape)
+        if self._source is not None or self._source_order is not None:
+            require(self._source in SOURCES, f"the source {self._source!r} is unknown")
+            require_indices("the source's order", self._source_order, n_classes, 0, n_classes)
+            require_labels("the source's order", self._source_order)
+
+    @property
+    def _follows_probabilities(self) -> bool:
+        """Whether labels and scores come from the probabilities, and not from votes."""
+        return len(self._slopes) > 0 and self._source is None
 
     def _log_probabilities(self, values: Floats) -> Floats:
+        if self._source is not None:
+            log_odds = values * self._slopes[:, None] + self._biases[:, None]
+            return np.log(coupled(log_odds, self._source_order, self._source)).T
         return log_probabilities(values, Sigmoids(self._slopes, self._biases), len(self.classes_)).T
 
     def _class_scores(self, values: Floats) -> Floats:
-        if len(self._slopes):
+        if self._follows_probabilities:
             return self._log_probabilities(values)
         return vote_scores(values, len(self.classes_)).T
 
@@ -157,11 +175,14 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
             return values[0] if len(values) == 1 else values.T
         if len(values) > 1:
             return self._class_scores(values)
-        return self._slopes * values[0] + self._biases if self._biases.any() else values[0]
+        moved = self._follows_probabilities and self._biases.any()
+        return self._slopes * values[0] + self._biases if moved else values[0]
 
     def _labels(self, values: Floats) -> NDArray[Any]:
-        if len(self._slopes) or (self.break_ties and len(values) > 1):
+        if self._follows_probabilities or (self.break_ties and len(values) > 1):
             return self.classes_[self._class_scores(values).argmax(axis=1)]
+        if self._source is not None:
+            return self.classes_[winners_in_order(values, self._source_order)]
         return self.classes_[winners(values, len(self.classes_))]
 
     @predicting
@@ -175,7 +196,7 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
 
     @predicting
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class with the most votes or, if probabilities were fitted, the most probable."""
+        """The class with the most votes or, if lt fitted probabilities, the most probable."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'.")
         return self._evaluate(X, self._labels)

@@ -1,0 +1,72 @@
+"""Puts lt's estimators in the place of scikit-learn's, for code that imports those."""
+
+import copyreg
+import pkgutil
+from typing import Any
+
+from joblib import register_parallel_backend
+from joblib.parallel import LokyBackend
+from sklearn import kernel_ridge, svm
+
+from ..estimators.ridge.least_squares import KernelRidge
+from ..estimators.svm.classifiers import SVC, NuSVC
+from ..estimators.svm.outliers import OneClassSVM
+from ..estimators.svm.regressors import SVR, NuSVR
+
+_HOMES = dict.fromkeys([SVC, NuSVC, SVR, NuSVR, OneClassSVM], svm) | {KernelRidge: kernel_ridge}
+_THEIR_RIDGE = kernel_ridge.KernelRidge
+# From scikit-learn's class to lt's.
+COUNTERPARTS: dict[type, Any] = {getattr(home, own.__name__): own for own, home in _HOMES.items()}
+
+
+def patch_sklearn() -> None:
+    """Make scikit-learn's SVC, NuSVC, SVR, NuSVR, OneClassSVM and KernelRidge lt's.
+
+    This holds for imports from now on, here and in joblib's worker processes. A name that was
+    imported earlier stays scikit-learn's. ``python -m lt script.py`` patches before any import.
+    """
+    for own, home in _HOMES.items():
+        setattr(home, own.__name__, own)
+    copyreg.pickle(_THEIR_RIDGE, _reduce_their_ridge)
+    register_parallel_backend("loky", _PatchedWorkers)
+
+
+def unpatch_sklearn() -> None:
+    """Undo `patch_sklearn`. Estimators and names that came from lt in between stay lt's."""
+    for theirs, own in COUNTERPARTS.items():
+        setattr(_HOMES[own], own.__name__, theirs)
+    if copyreg.dispatch_table.pop(_THEIR_RIDGE, None):
+        register_parallel_backend("loky", LokyBackend)
+
+
+class _PatchedWorkers(LokyBackend):
+    """A worker imports the user's modules afresh, and must find the same classes in them."""
+
+    def configure(self, *arguments: Any, **options: Any) -> Any:
+        options = self.backend_kwargs | options
+        theirs = options.get("initializer"), options.get("initargs", ())
+        options.update(initializer=_start_worker, initargs=theirs)
+        return super().configure(*arguments, **options)
+
+
+def _start_worker(initializer: Any, arguments: tuple[Any, ...]) -> None:
+    patch_sklearn()
+    if initializer is not None:
+        initializer(*arguments)
+
+
+class _RidgeByName:
+    """Stands for scikit-learn's KernelRidge, which pickle refuses while its name leads to lt's.
+
+    The SVMs need no such help: their pickles name a private module, which is not patched.
+    """
+
+    def __call__(self) -> Any:
+        return _THEIR_RIDGE()
+
+    def __reduce__(self) -> Any:
+        return pkgutil.resolve_name, ("sklearn.kernel_ridge:KernelRidge",)
+
+
+def _reduce_their_ridge(ridge: Any) -> Any:
+    return _RidgeByName(), (), ridge.__getstate__()

@@ -1,0 +1,113 @@
+"""Fitted estimators of scikit-learn as lt's."""
+
+import copy
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.exceptions import NotFittedError
+
+from .._data.stored import require
+from ..estimators.base import FEATURE_ATTRIBUTES, BaseStored
+from ..estimators.ridge.least_squares import KernelRidge
+from ._adopting import adopt, class_rule
+from .patching import COUNTERPARTS
+
+
+def from_sklearn(fitted: Any) -> Any:
+    """The lt estimator that gives the answers of scikit-learn's, with no refit.
+
+    lt has not seen the fit, so ``convergence_.converged`` is False and its figures are NaN.
+
+    Parameters
+    ----------
+    fitted : estimator
+        An SVC, NuSVC, SVR, NuSVR, OneClassSVM or KernelRidge; or anything of scikit-learn's that
+        holds some, such as a pipeline or a search. It is left as it is.
+
+    Returns
+    -------
+    estimator
+        A copy of `fitted` in which each of those is lt's.
+
+    Raises
+    ------
+    TypeError
+        If it holds none of them. A subclass does not count, since it may predict otherwise.
+    sklearn.exceptions.NotFittedError
+    """
+    machines = list(_machines(fitted, set()))
+    if not machines:
+        raise TypeError(
+            f"fitted must be, or hold, one of scikit-learn's "
+            f"{', '.join(kind.__name__ for kind in COUNTERPARTS)}, and not a subclass; "
+            f"got {type(fitted).__module__}.{type(fitted).__name__}."
+        )
+    if not any(hasattr(each, "dual_coef_") or isinstance(each, BaseStored) for each in machines):
+        raise NotFittedError(f"This {type(fitted).__name__} is not fitted yet.")
+    # deepcopy puts what it finds in this table wherever the original occurs.
+    twins = {id(each): _converted(each) for each in machines if type(each) in COUNTERPARTS}
+    return copy.deepcopy(fitted, twins)
+
+
+def _machines(value: Any, seen: set[int]) -> Iterator[Any]:
+    """Those that `value` is or holds, and lt's own."""
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    if type(value) in COUNTERPARTS or isinstance(value, BaseStored):
+        yield value
+    else:
+        for part in _parts(value):
+            yield from _machines(part, seen)
+
+
+def _parts(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return value
+    if isinstance(value, np.ndarray):
+        return value.flat if value.dtype == object else ()
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, BaseEstimator) or type(value).__module__.startswith("sklearn."):
+        return getattr(value, "__dict__", {}).values()
+    return ()
+
+
+def _converted(source: Any) -> Any:
+    parameters = copy.deepcopy(source.get_params(deep=False))
+    if parameters.get("probability") == "deprecated":
+        parameters["probability"] = False
+    twin = COUNTERPARTS[type(source)](**parameters)
+    if not hasattr(source, "dual_coef_"):
+        return twin
+    if isinstance(twin, KernelRidge):
+        twin.__setstate__(copy.deepcopy(vars(source)))  # as a pickle of it does under the patch
+        return twin
+    names = ["support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "n_iter_"]
+    names += ["shape_fit_", "classes_", "class_weight_", *FEATURE_ATTRIBUTES]
+    state = {name: copy.deepcopy(getattr(source, name)) for name in names if hasattr(source, name)}
+    if is_classifier(source):
+        require(
+            len(source.n_support_) == len(source.classes_),
+            "A class had no weight in this fit, so scikit-learn's own labels are unreliable. "
+            "Fit it again without that class, or with lt.",
+        )
+        state |= class_rule("scikit-learn", np.arange(len(source.classes_)), *_sigmoids(source))
+    else:
+        state["n_support_"] = np.array([len(source.support_)], np.int32)
+    # scikit-learn has no public name for a function's training rows, nor for the gamma it chose.
+    if callable(source.kernel):
+        kernel = twin._resolve_kernel()
+        rows = kernel._rows("X", source._BaseLibSVM__Xfit)
+        state["_function_centers"] = kernel._centers(rows, source.support_)
+    return adopt(twin, source._gamma, **state)
+
+
+def _sigmoids(source: Any) -> tuple[Any, Any]:
+    if not hasattr(source, "predict_proba"):
+        return np.empty(0), np.empty(0)
+    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+        return source.probA_, source.probB_
