@@ -377,3 +377,11 @@ def test_a_declared_width_takes_no_memory(fit):
             widened(10**8, count=1)
         with pytest.raises(ValueError, match="the limit is"):
             widened(10**12, count=0)
+
+
+@pytest.mark.parametrize("order", [[0, 0, 1], [0, 1, 3], [0, 1]])
+def test_an_imported_model_needs_a_true_order_of_its_classes(order):
+    file = Edited(lt.from_sklearn(svm.SVC().fit(X, y)))
+    file.change(file.parts["_source_order"], lambda _: np.array(order))
+    with pytest.raises(ValueError, match="the source's order"):
+        file.load()
