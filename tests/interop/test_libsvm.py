@@ -75,14 +75,14 @@ def test_every_type_and_kernel_goes_both_ways(kind, kernel):
     for n_classes in 2, 5:
         X, y = data(n_classes)
         y = np.sin(X[:, 0]) if is_regressor(kind()) else y
-        options = f"-s {KINDS.index(kind)} -t {KERNELS.index(kernel)} -g 0.1 -r 0.3 -d 2 -n 0.8"
+        options = f"-s {KINDS.index(kind)} -t {KERNELS.index(kernel)} -g 0.02 -r 0.3 -d 2 -n 0.8"
         train(X, y, options)
         theirs = lt.load_libsvm("model")
         assert type(theirs) is kind and not theirs.convergence_.converged
         assert_same_answers(theirs)
 
         rows = sparse.csr_array(X) if n_classes == 2 else X
-        own = kind(kernel=kernel, gamma=0.1, coef0=0.3, degree=2)
+        own = kind(kernel=kernel, gamma=0.02, coef0=0.3, degree=2)
         if hasattr(own, "nu"):
             own.set_params(nu=0.8)
         lt.save_libsvm(own.fit(rows, y), "model")
