@@ -64,7 +64,7 @@ def test_a_pickle_gives_its_recorded_answers(name):
 
 
 def test_every_estimator_has_a_fixture():
-    names = {"Model", *(kind.__name__ for kind in estimator_classes())}
+    names = {"Model", *(kind.__name__ for kind in estimator_classes(wrappers=True))}
     assert names <= {path.stem for path in FILES}
 
 
