@@ -1,7 +1,7 @@
 """What `certify` returns."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from .._state import Public
 from .._typing import Indices
@@ -58,6 +58,9 @@ class Certificate(Public):
     def vacuous(self) -> bool:
         """Whether `risk_bound` is the largest possible risk."""
         return self.bound.vacuous
+
+    def _assuming(self, *more: str) -> Self:
+        return replace(self, bound=replace(self.bound, assumptions=(*self.assumptions, *more)))
 
     def __str__(self) -> str:
         return (

@@ -2,15 +2,13 @@
 
 from typing import Any, Literal
 
-from sklearn.frozen import FrozenEstimator
-
 from .._data import failure_probability
 from ..model import Model
 from ._certificate import Certificate
 from ._compression import by_compression
 from ._data import Data, Shuffle
-from ._fixing import final_step
 from ._pac_bayes import by_pac_bayes
+from ._parts import hidden_fit_assumption, refuse_earlier_fit
 from ._unseen import by_holdout, by_test
 
 
@@ -80,16 +78,14 @@ def certify(
         )
     data = Data.checked(X, y)
     if method == "test":
-        return by_test(estimator, data, delta, y_range)
-    if isinstance(final_step(estimator), Model | FrozenEstimator):
-        raise ValueError(
-            f"method={method!r} fits a clone, but a {type(final_step(estimator)).__name__} cannot "
-            "be fitted again. Use method='test', with rows that it has never seen."
-        )
+        return by_test(estimator, data, delta, y_range)._assuming(*hidden_fit_assumption(estimator))
+    refuse_earlier_fit(estimator, "Use method='test', with rows that it has never seen.")
     shuffle = Shuffle.drawn(len(data), holdout_size, random_state)
     if method == "holdout":
-        return by_holdout(estimator, data, shuffle, delta, y_range)
-    if y_range is not None:
+        report = by_holdout(estimator, data, shuffle, delta, y_range)
+    elif y_range is not None:
         raise ValueError(f"y_range is for methods 'holdout' and 'test', not {method!r}.")
-    by_method = by_compression if method == "compression" else by_pac_bayes
-    return by_method(estimator, data, shuffle, delta)
+    else:
+        by_method = by_compression if method == "compression" else by_pac_bayes
+        report = by_method(estimator, data, shuffle, delta)
+    return report._assuming(*hidden_fit_assumption(estimator))

@@ -7,15 +7,13 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import dense, finite_floats, is_sparse
+from .._data import finite_floats
 from ..bounds import holdout_bound, holdout_loss_bound
 from ..model import Model
 from ._certificate import CHOSEN_BLIND, Certificate
 from ._clipped import ClippedRegressor, checked_range
 from ._data import Data, Shuffle
-
-# Fewer distinct rows than this could match the training rows by chance, on discrete features.
-_TELLING_MATCHES = 8
+from ._seen import refuse_seen_rows
 
 
 def by_holdout(
@@ -36,11 +34,7 @@ def by_test(fitted: Any, data: Data, delta: float, y_range: Any) -> Certificate:
     if not isinstance(fitted, Model):
         message = "method='test' needs a fitted %(name)s. Fit it on other rows, or use 'holdout'."
         check_is_fitted(fitted, msg=message)
-    if _holds_training_rows(fitted, data.X):
-        raise ValueError(
-            "X holds the rows that the estimator was fitted on, and its error on those bounds "
-            "nothing. Pass rows that it has never seen, or use method='holdout'."
-        )
+    refuse_seen_rows(fitted, data.X, "use method='holdout'")
     classes = fitted.classes if isinstance(fitted, Model) else getattr(fitted, "classes_", None)
     if classes is not None and data.y.ndim == 1 and set(classes).isdisjoint(data.y):
         raise ValueError(f"y has none of the estimator's labels, {np.asarray(classes).tolist()}.")
@@ -101,20 +95,3 @@ def _measure(
         train_rows=np.arange(0),
         bound_rows=np.arange(m),
     )
-
-
-def _holds_training_rows(fitted: Any, X: Any) -> bool:
-    """Whether X has a kernel machine's centres in the very places where its training set did."""
-    names = (
-        ("centers", "support") if isinstance(fitted, Model) else ("support_vectors_", "support_")
-    )
-    centers: Any = getattr(fitted, names[0], None)
-    support = getattr(fitted, names[1], None)
-    if support is None or np.ndim(centers) != 2 or centers.shape[0] != len(support):
-        return False
-    X = X if is_sparse(X) else np.asarray(X)
-    if X.shape[1:] != centers.shape[1:] or not np.all((support >= 0) & (support < X.shape[0])):
-        return False
-    some = slice(8 * _TELLING_MATCHES)
-    own, given = dense(centers[some]), dense(X[support[some]])
-    return np.array_equal(own, given) and len({row.tobytes() for row in own}) >= _TELLING_MATCHES

@@ -1,0 +1,108 @@
+"""Recognises training rows by the ones that a fitted kernel machine keeps as its centres."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.feature_selection import RFE
+from sklearn.pipeline import Pipeline
+
+from .._data import dense, is_sparse
+from .._typing import Indices
+from ..kernels import Precomputed
+from ..model import Expansion, Model
+from ._overlap import TELLING_MATCHES, overlaps
+from ._parts import contents, parts
+
+# Where scikit-learn's kernel machines keep training rows.
+_KEPT_ROWS = ("support_vectors_", "X_fit_", "X_train_")
+
+
+def refuse_seen_rows(fitted: Any, X: Any, remedy: str) -> None:
+    queue, visited = [(fitted, X)], set()
+    for part, rows in queue:
+        if id(part) in visited:
+            continue
+        visited.add(id(part))
+        if not _keeps_rows(part):
+            queue += _members(part, rows)
+        elif _recognises(part, rows):
+            raise ValueError(
+                "X holds rows that the estimator was fitted on, and its errors on those bound "
+                f"nothing. Pass rows that it has never seen, or {remedy}."
+            )
+
+
+def _members(whole: Any, X: Any) -> Iterator[tuple[Any, Any]]:
+    """What `whole` is made of, each with the rows in the form in which they reach it."""
+    attributes = getattr(whole, "__dict__", {})
+    if isinstance(whole, Pipeline):
+        yield from _steps([step for _, step in whole.steps], X)
+    elif isinstance(whole, RFE) and "estimator_" in attributes:
+        yield from _steps([whole, whole.estimator_], X)
+    elif "estimators_features_" in attributes:  # bagging
+        rows = X.tocsr() if is_sparse(X) else np.asarray(X)
+        for member, features in zip(whole.estimators_, whole.estimators_features_, strict=True):
+            if _keeps_rows_somewhere(member):
+                yield member, rows[:, features]
+    else:
+        yield from ((member, X) for member in contents(whole))
+
+
+def _steps(steps: list[Any], X: Any) -> Iterator[tuple[Any, Any]]:
+    for index, step in enumerate(steps):
+        yield step, X
+        if not _keeps_rows_somewhere(steps[index + 1 :]):
+            return
+        try:
+            X = step.transform(X) if hasattr(step, "transform") else X
+        except (ValueError, TypeError, LookupError):
+            return  # the wrapper around these steps gives them other inputs, which lt cannot follow
+
+
+def _keeps_rows_somewhere(whole: Any) -> bool:
+    return any(map(_keeps_rows, parts(whole)))
+
+
+def _expansion(part: Any) -> Expansion | None:
+    if isinstance(part, Model):
+        return part._expansion()
+    fitted = hasattr(type(part), "_expansion") and "kernel_" in vars(part)
+    return part._expansion if fitted else None
+
+
+def _keeps_rows(part: Any) -> bool:
+    kept = getattr(part, "__dict__", {}).keys() & _KEPT_ROWS
+    return bool(kept) or _expansion(part) is not None
+
+
+def _recognises(machine: Any, X: Any) -> bool:
+    attributes, expansion = vars(machine), _expansion(machine)
+    kernel = attributes.get("kernel") if expansion is None else expansion.kernel
+    precomputed = isinstance(kernel, Precomputed) or kernel == "precomputed"
+    if precomputed and _is_training_matrix(X):
+        return True
+    if expansion is None or precomputed:
+        rows = next((attributes[name] for name in _KEPT_ROWS if name in attributes), None)
+        return rows is not None and overlaps(rows, _positions(machine, np.shape(rows)[0]), X)
+    # A row of weight zero may be kept, but it took no part in the fit.
+    used = np.flatnonzero(expansion.coef.any(axis=0))
+    return overlaps(expansion.centers[used], _positions(machine, expansion.coef.shape[1])[used], X)
+
+
+def _positions(machine: Any, count: int) -> Indices:
+    """Which training row each kept row was."""
+    model = getattr(machine, "model_", machine)
+    support = model.support if isinstance(model, Model) else getattr(machine, "support_", ())
+    return np.asarray(support) if len(support) == count else np.arange(count)
+
+
+def _is_training_matrix(K: Any) -> bool:
+    """Whether the leading square of kernel values is symmetric, in any order of its rows."""
+    if len(shape := np.shape(K)) != 2:
+        return False
+    size = min(shape)
+    square = np.asarray(dense(K), np.float64)[:size, :size]
+    across, down = np.sort(square.sum(axis=1)), np.sort(square.sum(axis=0))
+    alike = np.abs(across - down).max() <= 1e-4 * np.ptp(across)
+    return bool(alike) and len(np.unique(across)) >= TELLING_MATCHES

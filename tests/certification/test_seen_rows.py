@@ -1,0 +1,219 @@
+"""No guarantee rests on rows that some part of the estimator has seen."""
+
+import pickle
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn import svm
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.feature_selection import RFE, SelectKBest
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline, make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+
+import lt
+
+# The labels are coin flips, so every model's error rate is 0.5.
+rng = np.random.default_rng(0)
+X, FRESH = rng.standard_normal((2, 200, 5))
+y = rng.integers(2, size=200)
+MEMORY = lt.SVC(C=1e3, gamma=30).fit(X, y)
+MODEL = lt.fit(X, y, loss=lt.losses.Hinge(), kernel=lt.kernels.Gaussian(0.2), lam=1e-6)
+FROZEN = FrozenEstimator(MEMORY)
+
+
+def scores_of(fitted, X):
+    return fitted.decision_function(X)[:, None]
+
+
+def remembered(X):
+    return scores_of(MEMORY, X)
+
+
+def closure(fitted):
+    return lambda X: scores_of(fitted, X)
+
+
+def after(function, **options):
+    return make_pipeline(FunctionTransformer(function, **options), lt.SVC())
+
+
+class KeepsItsFit(lt.SVC):
+    def __sklearn_clone__(self):
+        return self
+
+
+HOLDING_A_FIT = {
+    "calibrated": CalibratedClassifierCV(FROZEN),
+    "deep": make_pipeline(OneVsRestClassifier(CalibratedClassifierCV(FROZEN))),
+    "voting": VotingClassifier([("new", lt.SVC()), ("old", FROZEN)]),
+    "stacking": StackingClassifier([("old", FROZEN)]),
+    "grid": GridSearchCV(Pipeline([("last", lt.SVC())]), {"last": [lt.SVC(), FROZEN]}),
+    "step": make_pipeline(make_union(FrozenEstimator(PCA().fit(X))), lt.SVC()),
+    "method": after(StandardScaler().fit(X).transform),
+    "partial": after(partial(scores_of, MEMORY)),
+    "closure": after(closure(MEMORY)),
+    "global": after(lambda X: remembered(X)),
+    "default": after(lambda X, fitted=MEMORY: scores_of(fitted, X)),
+    "model": after(lambda X, fitted: scores_of(fitted, X), kw_args={"fitted": MODEL}),
+    "kernel": lt.SVC(kernel=lt.kernels.Custom(lambda A, B: remembered(A) @ remembered(B).T)),
+    "own clone": KeepsItsFit().fit(X, y),
+}
+
+
+@pytest.mark.parametrize("method", ["holdout", "compression", "pac_bayes"])
+@pytest.mark.parametrize("name", HOLDING_A_FIT)
+def test_a_fitted_part_is_refused_at_any_depth(name, method):
+    with pytest.raises(ValueError, match="fitted part"):
+        lt.certify(HOLDING_A_FIT[name], X, y, method=method)
+
+
+class Unorthodox(ClassifierMixin, BaseEstimator):
+    def __init__(self, pickled=None):
+        self.pickled, self.classes_ = pickled, np.arange(2)
+
+    def fit(self, X, y):
+        self.inner_ = pickle.loads(self.pickled) if self.pickled else lt.SVC().fit(X, y)
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        MEMORY,
+        CalibratedClassifierCV(MEMORY, cv=2),
+        make_pipeline(SelectKBest(k=2), FunctionTransformer(np.tanh), MEMORY),
+        Unorthodox(),
+    ],
+)
+def test_a_fit_that_cloning_forgets_does_no_harm(estimator):
+    assert lt.certify(estimator, X, y, delta=1e-4, random_state=0).risk_bound > 0.5
+
+
+def test_the_assumptions_name_what_could_hide_a_fit():
+    def hidden(estimator, X=X, **options):
+        lines = str(lt.certify(estimator, X, y, **options)).splitlines()
+        return "".join(line for line in lines if "earlier fit" in line)
+
+    assert "(Unorthodox)" in hidden(Unorthodox(pickle.dumps(MEMORY)))
+    assert "(KeepsItsFit)" in hidden(KeepsItsFit())
+    assert "(StandardScaler)" in hidden(make_pipeline(StandardScaler(), MEMORY), method="pac_bayes")
+    assert "(<lambda>)" in hidden(lt.SVC(kernel=lambda A, B: A @ B.T))
+    assert "(LogisticRegression)" in hidden(LogisticRegression().fit(X, y), method="test")
+    assert not hidden(make_pipeline(lt.SVC(kernel=lt.kernels.Gaussian(1.0))))
+    assert not hidden(MODEL, FRESH, method="test")
+
+
+MACHINES = [
+    lt.SVC(),
+    lt.SVC(kernel="linear"),
+    lt.SVC(kernel=lambda A, B: A @ B.T),
+    lt.NuSVC(),
+    lt.SVR(),
+    lt.NuSVR(),
+    lt.KernelRidge(),
+    lt.KernelLogisticRegression(),
+    lt.SubspaceSVC(n_centers=40, random_state=0),
+    lt.SubspaceRidge(n_centers=40, random_state=0),
+    lt.SVCCV([1], cv=2),
+    lt.SVRCV([1], cv=2),
+    lt.KernelRidgeCV([1]),
+    svm.SVC(),
+]
+SCALED = make_pipeline(StandardScaler(), lt.SVC())
+WRAPPED = [
+    *(make_pipeline(StandardScaler(), "passthrough", PCA(4), machine) for machine in MACHINES),
+    make_pipeline(StandardScaler(), make_pipeline(PCA(3), lt.SVC())),
+    GridSearchCV(SCALED, {"svc__C": [1]}, cv=2),
+    CalibratedClassifierCV(SCALED, cv=2),
+    OneVsRestClassifier(SCALED),
+    VotingClassifier([("linear", LogisticRegression()), ("kernel", SCALED)]),
+    BaggingClassifier(lt.SVC(), n_estimators=2, max_features=3, random_state=0),
+    RFE(lt.SVC(kernel="linear"), n_features_to_select=3),
+    TransformedTargetRegressor(lt.KernelRidge()),
+]
+
+
+def by_test(fitted, X, y=y):
+    regression = not isinstance(fitted, lt.Model) and is_regressor(fitted)
+    return lt.certify(fitted, X, y, method="test", y_range=(0, 1) if regression else None)
+
+
+def assert_refused(fitted, X, y=y):
+    with pytest.raises(ValueError, match="was fitted on"):
+        by_test(fitted, X, y)
+
+
+@pytest.mark.parametrize("estimator", [MODEL, *MACHINES, *WRAPPED], ids=lambda e: type(e).__name__)
+def test_training_rows_are_recognised(estimator):
+    fitted = estimator if estimator is MODEL else clone(estimator).fit(X, y)
+    assert_refused(fitted, X)
+    assert_refused(fitted, X[::-1].astype(np.float32))
+    assert_refused(pickle.loads(pickle.dumps(fitted)) if estimator is MODEL else fitted, X[::-1])
+    assert_refused(fitted, np.vstack([FRESH[:100], X[::2]]))
+    assert by_test(fitted, FRESH).risk_bound > 0.25
+
+
+def test_training_rows_are_recognised_in_every_form():
+    assert_refused(MEMORY, sparse.csc_matrix(X[::-1]))
+    assert_refused(FROZEN, X[:20].tolist(), y[:20])
+    assert_refused(lt.SVC().fit(sparse.csr_array(X), y), X[::-1])
+    frame = pd.DataFrame(X, columns=list("abcde")).assign(site=np.array(["p", "q"])[y])
+    columns = make_column_transformer((OneHotEncoder(), ["site"]), remainder=StandardScaler())
+    assert_refused(make_pipeline(columns, lt.KernelLogisticRegression()).fit(frame, y), frame[::-1])
+
+    def shared_letters(A, B):
+        return np.array([[len(set(a) & set(b)) for b in B] for a in A])
+
+    words = ["".join(word) for word in np.random.default_rng(0).choice(list("abcdefgh"), (120, 6))]
+    fitted = lt.SVC(kernel=shared_letters).fit(words[:60], y[:60])
+    assert_refused(fitted, words[:60], y[:60])
+    assert by_test(fitted, words[60:], y[:60]).risk_bound > 0.4
+
+
+@pytest.mark.parametrize("kind", [lt.SVC, lt.KernelRidge, svm.SVC])
+def test_a_training_matrix_is_recognised(kind):
+    kernel = lt.kernels.Gaussian(2.0)
+    fitted = kind(kernel="precomputed").fit(kernel(X), y)
+    assert_refused(fitted, kernel(X)[::-1])
+    assert_refused(fitted, kernel(X[:50], X), y[:50])
+    assert by_test(fitted, kernel(FRESH, X)).risk_bound > 0.25
+
+
+def test_rows_of_weight_zero_are_unseen():
+    fitted = lt.KernelRidge(kernel="rbf").fit(X, y, sample_weight=np.arange(200) < 100)
+    assert by_test(fitted, X[100:], y[100:]).risk_bound > 0.25
+
+
+@pytest.mark.parametrize(("levels", "features"), [(2, 4), (2, 10), (10, 3), (1000, 1), (3, 8)])
+@pytest.mark.parametrize("size", [30, 300, 3000])
+def test_chance_repeats_of_discrete_rows_are_not_refused(levels, features, size):
+    rng = np.random.default_rng(0)
+    train, labels = rng.integers(levels, size=(300, features)), rng.integers(2, size=3000)
+    fitted = lt.SVC().fit(train, labels[:300])
+    assert_refused(fitted, train, labels[:300])
+    for _ in range(5):
+        fresh = rng.integers(levels, size=(size, features))
+        assert by_test(fitted, fresh, rng.integers(2, size=size)).bound.m == size
+
+
+def test_wisconsin_with_its_many_repeats_is_told_apart():
+    X, y = lt.datasets.load_wisconsin()
+    for seed in range(10):
+        train, test = np.array_split(np.random.default_rng(seed).permutation(699), 2)
+        fitted = lt.KernelLogisticRegression().fit(X[train], y[train])
+        assert by_test(fitted, X[test], y[test]).risk_bound < 0.15
+        assert_refused(fitted, X[np.sort(train)], y[np.sort(train)])
