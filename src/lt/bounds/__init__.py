@@ -47,6 +47,14 @@ from ._concentration import (
     ratio_bound_single,
     ratio_bound_uniform,
 )
+from ._counts import (
+    ClassBounds,
+    class_bounds,
+    passes_in_order,
+    rows_needed,
+    sibling_bound,
+    threshold_rank,
+)
 from ._erm import (
     erm_holder_loss_bound,
     erm_power_cover_bound,
@@ -99,6 +107,7 @@ from ._vapnik import (
 __all__ = [
     "Bound",
     "Capacity",
+    "ClassBounds",
     "EmpiricalCover",
     "Rate",
     "Spectrum",
@@ -106,6 +115,7 @@ __all__ = [
     "ball_oracle_bound",
     "bernstein",
     "capacity_free_rate",
+    "class_bounds",
     "classifier_rate",
     "comparison_bound",
     "comparison_function",
@@ -141,6 +151,7 @@ __all__ = [
     "normalized_margins",
     "operator_stability_bound",
     "pac_bayes_bound",
+    "passes_in_order",
     "polynomial_loss_rate",
     "polynomial_surrogate",
     "power_root_bound",
@@ -149,9 +160,12 @@ __all__ = [
     "ratio_bound_single",
     "ratio_bound_uniform",
     "regularization_error",
+    "rows_needed",
     "separable_rate",
+    "sibling_bound",
     "source_condition_bounds",
     "strictly_separable_bound",
+    "threshold_rank",
     "tsybakov_constant",
     "tsybakov_rate",
     "tsybakov_variancing",
