@@ -86,8 +86,8 @@ def predicting(method: Method) -> Method:
     """Answers from one fit, even while another thread refits; and lazily for a dask array."""
 
     @functools.wraps(method)
-    def steady(self: Any, X: Any) -> Any:
-        return method(_view(self, vars(self)), X)
+    def steady(self: Any, X: Any, **options: Any) -> Any:
+        return method(_view(self, vars(self)), X, **options)
 
     return blockwise(cast(Method, steady))
 

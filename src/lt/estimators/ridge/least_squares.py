@@ -1,22 +1,28 @@
 """Kernel ridge regression with scikit-learn's interface."""
 
-from typing import Any, Self
+from functools import cached_property
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from ..._data import as_targets, finite_floats, number
-from ..._data.stored import require_floats
+from ..._data import as_targets, dense, finite_floats, number
+from ..._data.stored import require, require_floats
+from ..._problems.error_bars import ErrorBars
 from ..._problems.sample import Sample
-from ..._typing import Floats
+from ..._resources import thread_count
+from ..._typing import Floats, Rows
+from ...kernels import Precomputed, reads_gamma
 from ...solvers.kernel_system import KernelSystem
-from ...solvers.least_squares import solve_ridge
+from ...solvers.least_squares import ROUNDING_TOL, solve_ridge
 from ...solvers.solution import convergence_of
-from .._inputs import require_y
+from .._inputs import query_rows, require_y
 from .._machine import KERNEL_PARAMETER, LIMIT_PARAMETERS
 from ..base import all_or_nothing, keep_parameters, predicting
 from .base import ROW_ATTRIBUTES, BaseAllRows
+
+_SPLIT_CONFORMAL = "Split conformal intervals, as in MAPIE, serve any fit."
 
 
 class KernelRidge(MultiOutputMixin, RegressorMixin, BaseAllRows):
@@ -68,6 +74,10 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseAllRows):
     array([10., 11.])
     """
 
+    # The problem that `fit` solved, which later changes of the parameters do not touch.
+    _stored = (*BaseAllRows._stored, "_problem")
+    _derived: ClassVar[Any] = (*BaseAllRows._derived, "_error_bars")
+
     def __init__(
         self,
         alpha: float | ArrayLike = 1,
@@ -114,14 +124,156 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseAllRows):
 
         self.dual_coef_ = coef.reshape(targets.shape)
         self.intercept_ = float(offsets[0]) if targets.ndim == 1 else offsets
+        self._problem: dict[str, Any] | None = {
+            "alphas": alphas.copy(),
+            "weights": None if (weights == 1).all() else weights.copy(),
+            "intercept": bool(self.fit_intercept),
+            "tuned": reads_gamma(self.kernel) and self.gamma == "scale",
+        }
         del system  # frees its memory before the rows are copied
         self._keep_fit(X, convergence_of(solutions, definite=sample.gram.definite))
         return self
 
+    def predict(
+        self, X: Any, return_std: bool = False, *, diagonal: ArrayLike | None = None
+    ) -> Any:
+        """The fitted values and, if wanted, their standard deviations as a Gaussian process.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        return_std : bool, default False
+            Whether to add the deviation of the process whose covariance is the kernel, and whose
+            noise on a training row has the variance ``alpha / weight``. It leaves that noise out,
+            and scales with the kernel, not with y. The first call makes and keeps a factor of
+            the training rows' Gram matrix.
+        diagonal : float or array-like of shape (n_rows,), optional
+            K(x, x) for each row, which `return_std` needs if the kernel is precomputed.
+
+        Returns
+        -------
+        mean : ndarray of shape (n_rows,) or (n_rows, n_targets)
+        std : ndarray of the same shape
+            Only with `return_std`.
+        """
+        if not return_std:
+            if diagonal is not None:
+                raise ValueError("diagonal is read only with return_std=True.")
+            return self._mean(X)
+        both = self._mean_and_std(X, diagonal=diagonal)
+        n_targets = both.shape[1] // 2
+        if n_targets == 1 and self.dual_coef_.ndim == 1:
+            return both[:, 0], both[:, 1]
+        return both[:, :n_targets], both[:, n_targets:]
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, diagonal: ArrayLike | None = None
+    ) -> Floats:
+        """Full conformal prediction intervals, from this one fit and with no rows set aside.
+
+        On average over samples of independent rows, they hold a share of at least `coverage` of
+        new targets. Nothing is promised for a given x. The kernel, `alpha` and any scaling must
+        owe nothing to the training rows, so weights and ``gamma="scale"`` are refused.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_rows, n_features)
+        coverage : float, default 0.9
+            With fewer than ``coverage / (1 − coverage)`` training rows, every interval is the
+            whole line.
+        diagonal : float or array-like of shape (n_rows,), optional
+            K(x, x) for each row, which is needed if the kernel is precomputed.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2) or (n_rows, n_targets, 2)
+            The lower and the upper ends. Each target's interval has that coverage on its own.
+        """
+        coverage = number("coverage", coverage, above=0, below=1)
+        ends = self._interval_ends(X, coverage=coverage, diagonal=diagonal)
+        if ends.shape[1] == 2 and self.dual_coef_.ndim == 1:
+            return ends
+        return ends.reshape(ends.shape[0], ends.shape[1] // 2, 2)
+
     @predicting
-    def predict(self, X: Any) -> Floats:
-        """The fitted values, of shape (n_rows,) or (n_rows, n_targets)."""
+    def _mean(self, X: Any) -> Floats:
         return self._evaluate(X, lambda values: values.T if self.dual_coef_.ndim > 1 else values[0])
+
+    # These two answer with one matrix, as a dask array needs.
+
+    @predicting
+    def _mean_and_std(self, X: Any, diagonal: ArrayLike | None) -> Floats:
+        mean, threads = self._evaluate(X, np.transpose), thread_count(self.n_jobs)
+        return np.hstack([mean, self._error_bars.deviations(*self._queries(X, diagonal), threads)])
+
+    @predicting
+    def _interval_ends(self, X: Any, coverage: float, diagonal: ArrayLike | None) -> Floats:
+        mean, threads = self._evaluate(X, np.transpose), thread_count(self.n_jobs)
+        self._require_exchangeable()
+        rows, own_values = self._queries(X, diagonal)
+        margins = self._error_bars.margins(rows, own_values, self._coef(), coverage, threads)
+        return (mean[:, :, None] + margins).reshape(len(mean), -1)
+
+    def _queries(self, X: Any, diagonal: ArrayLike | None) -> tuple[Rows, Floats]:
+        """Checked rows, and K(x, x) for each."""
+        if not isinstance(self.kernel_, Precomputed):
+            if diagonal is not None:
+                raise ValueError("diagonal is only for a precomputed kernel.")
+            rows = query_rows(self, X)
+            return rows, self.kernel_._diagonal(rows)
+        if diagonal is None:
+            raise ValueError("With a precomputed kernel, give K(x, x) for each row as diagonal=.")
+        rows, own_values = query_rows(self, dense(X)), finite_floats("diagonal", diagonal)
+        if own_values.shape not in [(), (len(rows),)] or own_values.min() < 0:
+            raise ValueError(f"diagonal must be one number of at least 0, or {len(rows)} of them.")
+        return rows, np.broadcast_to(own_values, len(rows))
+
+    def _solved_problem(self) -> dict[str, Any]:
+        if (problem := vars(self).get("_problem")) is None:
+            raise ValueError(
+                "Error bars need the weights and alpha of the fit, which this model does not "
+                "record, as none from an earlier release does. Fit it again."
+            )
+        return problem
+
+    def _require_exchangeable(self) -> None:
+        """The proof treats a new row and the training rows alike, and so must the fit."""
+        problem = self._solved_problem()
+        if problem["weights"] is not None:
+            raise ValueError(f"These intervals do not hold with sample_weight. {_SPLIT_CONFORMAL}")
+        if problem["tuned"]:
+            raise ValueError(
+                "These intervals need settings that owe nothing to the training rows, but "
+                f"gamma='scale' or a search chose this model's. {_SPLIT_CONFORMAL}"
+            )
+        if not problem["alphas"].all():
+            raise ValueError(f"These intervals need an alpha above 0. {_SPLIT_CONFORMAL}")
+        if not (violation := self.convergence_.violation) <= ROUNDING_TOL:
+            raise ValueError(
+                f"These intervals need the exact fit, but the solver stopped at a violation of "
+                f"{violation:.2g}. Lift max_iter and max_time, lower tol or raise alpha."
+            )
+
+    def _note_search(self) -> None:
+        """For a search to call on its refit, whose settings were chosen on the training rows."""
+        self._problem = self._solved_problem() | {"tuned": True}
+
+    @cached_property
+    def _error_bars(self) -> ErrorBars:
+        problem = self._solved_problem()
+        weights, alphas, offset = problem["weights"], problem["alphas"], problem["intercept"]
+        bars = ErrorBars(self.kernel_, self.X_fit_, weights, alphas, offset=offset)
+        return self.__dict__.setdefault("_error_bars", bars)  # threads that race get the same one
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        # A refit, or a fitted attribute that the user replaces, ends the use of the factor.
+        if name in self._stored:
+            self.__dict__.pop("_error_bars", None)
+
+    def _restore(self, state: dict[str, Any], version: int) -> None:
+        unrecorded = {"_problem": None} if version < 2 and "dual_coef_" in state else {}
+        super()._restore(unrecorded | state, version)
 
     def _coef(self) -> Floats:
         return np.atleast_2d(self.dual_coef_.T)
@@ -130,6 +282,15 @@ class KernelRidge(MultiOutputMixin, RegressorMixin, BaseAllRows):
         size, targets = self._check_rows(), self.dual_coef_.shape[1:2]
         require_floats("dual_coef_", self.dual_coef_, (size, *targets))
         require_floats("intercept_", self.intercept_, targets)
+        if (problem := self._problem) is not None:
+            require_floats("the alphas", problem["alphas"], targets or (1,))
+            require(problem["alphas"].min() >= 0, "an alpha is negative")
+            if (weights := problem["weights"]) is not None:
+                require_floats("the weights", weights, (size,))
+                require(weights.min() >= 0 and weights.any(), "the weights are not positive")
+            require(
+                {type(problem[n]) for n in ("intercept", "tuned")} == {bool}, "a flag is no bool"
+            )
         super()._check_state()
 
     def _row_params(self) -> dict[str, Any]:

@@ -1,0 +1,241 @@
+"""KernelRidge's standard deviations and conformal intervals."""
+
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import RBF, DotProduct, Matern
+from sklearn.pipeline import make_pipeline
+
+import lt
+from lt import _resources
+from lt._problems import error_bars, ridge_factor
+from lt.kernels import Gaussian
+
+rng = np.random.default_rng(0)
+X, NEW = rng.standard_normal((60, 3)), rng.standard_normal((25, 3))
+Y = np.sin(X) + 0.2 * rng.standard_normal((60, 3)) + 5
+y = Y[:, 0]
+KERNEL, SAME_KERNEL = Gaussian.from_gamma(0.5), RBF(1.0)
+
+
+@pytest.fixture(autouse=True)
+def small_tiles(monkeypatch):
+    """So that small problems have several tiles and batches, and a remainder of each."""
+    monkeypatch.setattr(ridge_factor, "_TILE", 16)
+    monkeypatch.setattr(error_bars, "_BATCH_ENTRIES", 1)
+    monkeypatch.setattr(error_bars, "_LEAST_BATCH", 11)
+
+
+def ridge(alpha=0.1, **options):
+    return lt.KernelRidge(alpha, **{"kernel": KERNEL, **options})
+
+
+def process(alpha=0.1, kernel=SAME_KERNEL):
+    return GaussianProcessRegressor(kernel, alpha=alpha, optimizer=None)
+
+
+def std(fitted, X=NEW, **options):
+    return fitted.predict(X, return_std=True, **options)[1]
+
+
+@pytest.mark.parametrize("targets", [y, Y], ids=["one", "many"])
+@pytest.mark.parametrize("alpha", [1e-6, 0.1, 100])
+@pytest.mark.parametrize(
+    ("kernel", "same"),
+    [(KERNEL, SAME_KERNEL), ("linear", DotProduct(0)), (4 * Matern(2.0), 4 * Matern(2.0))],
+)
+def test_std_is_that_of_the_gaussian_process(kernel, same, alpha, targets):
+    queries = np.vstack([NEW, X[:5]])
+    found = ridge(alpha, kernel=kernel).fit(X, targets).predict(queries, return_std=True)
+    expected = process(alpha, same).fit(X, targets).predict(queries, return_std=True)
+    assert found[0].shape == found[1].shape == expected[1].shape
+    assert_allclose(found[0], expected[0], atol=1e-6)
+    assert_allclose(found[1], expected[1], rtol=0, atol=1e-8)
+
+
+@pytest.mark.parametrize("alphas", [[0.1] * 3, [1.0, 0.01, 1.0]])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_std_with_weights_an_intercept_and_an_alpha_for_each_target(intercept, alphas):
+    weights = np.arange(60) % 4 / 2
+    kept = weights > 0
+    found = std(ridge(alphas, fit_intercept=intercept).fit(X, Y, sample_weight=weights))
+    # A constant of huge variance stands for the intercept.
+    kernel = SAME_KERNEL + 1e6 if intercept else SAME_KERNEL
+    for target, alpha in enumerate(alphas):
+        expected = std(process(alpha / weights[kept], kernel).fit(X[kept], y[kept]))
+        assert_allclose(found[:, target], expected, atol=1e-6 if intercept else 1e-10)
+
+
+@pytest.mark.filterwarnings("ignore:Singular matrix")
+@pytest.mark.parametrize("intercept", [False, True])
+def test_std_of_a_singular_system_is_the_limit_of_small_alphas(intercept):
+    twice, labels = np.vstack([X[:20]] * 2), np.tile(y[:20], 2)
+    fitted = ridge(0, fit_intercept=intercept).fit(twice, labels)
+    expected = std(ridge(1e-12, fit_intercept=intercept).fit(X[:20], y[:20]))
+    assert_allclose(std(fitted), expected, atol=1e-7)
+    assert np.all((std(fitted, twice) >= 0) & (std(fitted, twice) < 1e-6))
+
+
+@pytest.mark.parametrize(
+    ("intercept", "mean", "interval"),
+    [(False, 2.309267, [0.120970, 4.109305]), (True, 2.563506, [0.698012, 4.537792])],
+)
+def test_worked_interval(intercept, mean, interval):
+    fitted = lt.KernelRidge(0.5, kernel="rbf", gamma=0.1, fit_intercept=intercept)
+    fitted.fit(np.arange(9)[:, None], [0, 1, 3, 2, 5, 4, 6, 8, 7])
+    assert fitted.predict([[2.5]]) == pytest.approx(mean, abs=1e-6)
+    assert_allclose(fitted.predict_interval([[2.5]], coverage=0.8), [interval], atol=1e-6)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+@pytest.mark.parametrize(
+    ("size", "coverage", "misses"), [(40, 0.9, 4), (100, 0.71, 29), (9, 0.9, 0)]
+)
+def test_each_row_predicted_from_the_others_is_missed_exactly_so_often(
+    size, coverage, misses, intercept
+):
+    rng = np.random.default_rng(size)
+    X, Y = rng.standard_normal((size, 2)), rng.standard_cauchy((size, 2))
+    missed = np.zeros(2)
+    for row in range(size):
+        fitted = ridge([0.1, 3], fit_intercept=intercept)
+        fitted.fit(np.delete(X, row, 0), np.delete(Y, row, 0))
+        low, high = fitted.predict_interval(X[[row]], coverage)[0].T
+        missed += (Y[row] < low) | (Y[row] > high)
+    assert missed.tolist() == [misses, misses]
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_many_targets_get_the_intervals_that_each_would_alone(intercept):
+    alphas = [0.1, 2, 0.1]
+    together = ridge(alphas, fit_intercept=intercept).fit(X, Y).predict_interval(NEW)
+    for target, alpha in enumerate(alphas):
+        alone = ridge(alpha, fit_intercept=intercept).fit(X, Y[:, target]).predict_interval(NEW)
+        assert_allclose(together[:, target], alone, atol=1e-8)
+    column = ridge().fit(X, Y[:, :1])
+    assert column.predict_interval(NEW).shape == (25, 1, 2) and std(column).shape == (25, 1)
+
+
+def test_too_few_rows_give_the_whole_line():
+    assert_array_equal(ridge().fit(X[:8], y[:8]).predict_interval(NEW[:1]), [[-np.inf, np.inf]])
+    assert np.isfinite(ridge().fit(X[:9], y[:9]).predict_interval(NEW)).all()
+    assert np.isinf(ridge(fit_intercept=True).fit(X[:1], y[:1]).predict_interval(NEW, 0.3)).all()
+
+
+def test_intervals_cover_tied_targets_on_average():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        X = rng.integers(4, size=(39, 2))
+        y = X[:, 0] + rng.poisson(0.3 + X[:, 1])
+        low, high = ridge(fit_intercept=True).fit(X[:19], y[:19]).predict_interval(X[19:], 0.8).T
+        covered.append(np.mean((low <= y[19:]) & (y[19:] <= high)))
+    assert 0.78 < np.mean(covered) < 0.86
+
+
+def test_every_form_of_the_rows_gives_the_same_error_bars():
+    fitted, names = ridge().fit(X, y), list("abc")
+    for estimator, train, queries, options in [
+        (ridge(), sparse.csr_array(X), sparse.coo_matrix(NEW), {}),
+        (ridge(), pd.DataFrame(X, columns=names), pd.DataFrame(NEW, columns=names), {}),
+        (ridge(), X, da.from_array(NEW, chunks=10), {}),
+        (ridge(kernel=lt.kernels.Custom(KERNEL)), X.tolist(), NEW.tolist(), {}),
+        (ridge(kernel="precomputed"), KERNEL(X), KERNEL(NEW, X), {"diagonal": 1}),
+        (ridge(kernel="precomputed"), KERNEL(X), KERNEL(NEW, X), {"diagonal": np.ones(25)}),
+    ]:
+        estimator.fit(train, y)
+        assert_allclose(std(estimator, queries, **options), std(fitted))
+        assert_allclose(
+            estimator.predict_interval(queries, **options), fitted.predict_interval(NEW)
+        )
+    assert_allclose(std(make_pipeline(ridge()).fit(X, y)), std(fitted))
+    many, lazy = ridge().fit(X, Y), da.from_array(NEW, chunks=10)
+    assert_allclose(many.predict_interval(lazy).compute(), many.predict_interval(NEW))
+
+
+def test_a_precomputed_kernel_with_rows_of_weight_zero():
+    weights = np.arange(60) % 3
+    fitted = ridge(kernel="precomputed").fit(KERNEL(X), y, weights)
+    assert_allclose(std(fitted, KERNEL(NEW, X), diagonal=1), std(ridge().fit(X, y, weights)))
+
+
+def test_the_factor_is_made_once_for_each_fit_and_never_stored(monkeypatch, tmp_path):
+    calls = []
+
+    def counted(*arguments):
+        calls.append(None)
+        return ridge_factor.factorise(*arguments)
+
+    monkeypatch.setattr(error_bars, "factorise", counted)
+    fitted = ridge(fit_intercept=True).fit(X, y, np.ones(60))
+    before = pickle.dumps(fitted)
+    fitted.predict(NEW)
+    assert not calls
+    with ThreadPoolExecutor(4) as pool:
+        intervals = list(pool.map(fitted.predict_interval, [NEW] * 8))
+    expected = std(fitted)
+    assert len(calls) == 1 and pickle.dumps(fitted) == before
+
+    # Parameters that are set after the fit change nothing until the next one.
+    fitted.set_params(alpha=5, fit_intercept=False)
+    lt.save(fitted, tmp_path / "ridge.npz")
+    for twin in lt.load(tmp_path / "ridge.npz"), copy.deepcopy(fitted):
+        assert_allclose(std(twin), expected)
+        assert_allclose([twin.predict_interval(NEW)] * 8, intervals)
+    assert_allclose(std(fitted.fit(X[:30], y[:30])), std(process(5).fit(X[:30], y[:30])))
+
+
+def test_a_factor_that_cannot_fit_is_refused_beforehand(monkeypatch):
+    rows = np.random.default_rng(0).standard_normal((3000, 2))
+    fitted = lt.KernelRidge().fit(rows, rows[:, 0])
+    monkeypatch.setattr(_resources, "available_memory", lambda: 10**7)
+    with pytest.raises(MemoryError, match="error bars for 3,000 training rows"):
+        std(fitted, rows[:2])
+
+
+def test_a_file_that_lacks_the_weights_gives_no_error_bars():
+    old = lt.load(Path(__file__).parents[2] / "fixtures" / "version_1" / "KernelRidge.npz")
+    with pytest.raises(ValueError, match="Fit it again"):
+        std(old, old.X_fit_)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "weights", "options", "reason"),
+    [
+        (ridge(kernel="rbf", gamma="scale"), None, {}, "gamma='scale'.*Split conformal"),
+        (ridge(), np.arange(60), {}, "sample_weight.*Split conformal"),
+        (ridge(0), None, {}, "alpha above 0"),
+        (ridge(kernel="sigmoid"), None, {}, "indefinite"),
+        (ridge(), None, {"coverage": 90}, "coverage"),
+        (ridge(), None, {"diagonal": 1}, "only for a precomputed"),
+    ],
+)
+def test_intervals_that_would_not_hold_are_refused(estimator, weights, options, reason):
+    with pytest.raises(ValueError, match=reason):
+        clone(estimator).fit(X, y, weights).predict_interval(NEW, **options)
+
+
+def test_other_refusals():
+    with pytest.raises(NotFittedError):
+        ridge().predict_interval(NEW)
+    with pytest.raises(ValueError, match="indefinite"):
+        std(ridge(kernel="sigmoid").fit(X, y))
+    precomputed = ridge(kernel="precomputed").fit(KERNEL(X), y)
+    for diagonal in None, [1, 1], -1:
+        with pytest.raises(ValueError, match="diagonal"):
+            std(precomputed, KERNEL(NEW, X), diagonal=diagonal)
+    rows = np.random.default_rng(0).standard_normal((2100, 3))
+    with pytest.warns(lt.ConvergenceWarning):
+        stopped = ridge(1e-3, max_iter=1).fit(rows, rows[:, 0])
+    with pytest.raises(ValueError, match="exact fit"):
+        stopped.predict_interval(NEW)
