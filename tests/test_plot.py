@@ -113,3 +113,24 @@ def test_without_matplotlib_the_error_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         lt.plot.losses()
+
+
+def test_selective_error_draws_the_error_against_the_share_answered(ax):
+    X, y = lt.datasets.GaussianClasses([3.0], [0.0]).sample(1500, 0)
+    careful = lt.SelectiveClassifier(lt.SVC(kernel="linear"), holdout_size=1000, random_state=0)
+    careful.fit(X, y)
+    lt.plot.selective_error(careful, ax=ax)
+    report = careful.certificate_
+    assert drawn(ax, "chosen")[0] == pytest.approx([careful.answer_rate_, report.empirical_risk])
+    assert drawn(ax, "max_error")[0, 1] == 0.05
+
+    X = X.round(1)  # so that rows tie
+    ax.clear()
+    lt.plot.selective_error(careful, X, y, ax=ax)
+    answered, wrong = careful.answers(X), careful.predict(X) != y
+    assert drawn(ax, "chosen")[0] == pytest.approx([answered.mean(), wrong[answered].mean()])
+    assert drawn(ax, "measured")[-1] == pytest.approx([1, wrong.mean()])
+    with pytest.raises(ValueError, match="both X and y"):
+        lt.plot.selective_error(careful, X)
+    with pytest.raises(ValueError, match="SelectiveClassifier"):
+        lt.plot.selective_error(careful.estimator_)

@@ -7,7 +7,9 @@ from . import losses as losses
 from . import plot as plot
 from . import schemes as schemes
 from ._config import show_config as show_config
+from .certification import AlarmThreshold as AlarmThreshold
 from .certification import Certificate as Certificate
+from .certification import SelectiveClassifier as SelectiveClassifier
 from .certification import certify as certify
 from .estimators.ridge.least_squares import KernelRidge as KernelRidge
 from .estimators.ridge.logistic import KernelLogisticRegression as KernelLogisticRegression

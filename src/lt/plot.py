@@ -27,9 +27,10 @@ from .model import Model
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from .certification import SelectiveClassifier
     from .experiments import LearningCurve
 
-__all__ = ["decision_surface", "learning_curve", "losses"]
+__all__ = ["decision_surface", "learning_curve", "losses", "selective_error"]
 
 _INK = "0.15"
 _MARKERS = "o^sDvP<X>"
@@ -125,6 +126,49 @@ def losses(
         ax.plot([-limit, 0, 0, limit], [1, 1, 0, 0], color=_INK, linewidth=1, label="error")
         ax.set_ylim(-0.05 * (1 + limit), 1.35 * (1 + limit))
     ax.set(xlabel="margin y·f(x)" if classifying else "residual y − f(x)", ylabel="loss")
+    ax.legend(fontsize="small")
+    return ax
+
+
+def selective_error(
+    fitted: SelectiveClassifier, X: Any = None, y: Any = None, *, ax: Axes | None = None
+) -> Axes:
+    """Draw the error rate against the share of rows answered, as the threshold falls.
+
+    A line marks the guaranteed rate, and a dot the threshold that was chosen.
+
+    Parameters
+    ----------
+    fitted : lt.SelectiveClassifier
+    X, y : array-like, optional
+        Test rows and their labels. By default the curve is that of the rows that the fit counted.
+    ax : matplotlib.axes.Axes, optional
+    """
+    from .certification import SelectiveClassifier
+
+    if not isinstance(fitted, SelectiveClassifier):
+        raise ValueError(f"fitted must be a fitted lt.SelectiveClassifier, got {fitted!r}.")
+    if (X is None) != (y is None):
+        raise ValueError("Give both X and y, or neither.")
+    report = fitted.certificate_
+    if X is None:
+        (shares, errors), chosen = fitted.curve_.T, fitted.answer_rate_
+    else:
+        confidence = fitted.confidence(X)
+        require_length("y", y := np.ravel(y), len(confidence))
+        # Rows that tie are answered together.
+        _, levels, counts = np.unique(-confidence, return_inverse=True, return_counts=True)
+        answered = counts.cumsum()
+        errors = np.bincount(levels, fitted.predict(X) != y).cumsum() / answered
+        shares, chosen = answered / len(y), float(np.mean(confidence >= fitted.threshold_))
+    ax = _axes(ax)
+    color = ax.plot(shares, errors, label="measured")[0].get_color()
+    ax.axhline(report.risk_bound, linestyle="--", color=_INK, linewidth=1, label="max_error")
+    if chosen:
+        error = np.interp(chosen, shares, errors)
+        ax.plot(chosen, error, "o", color=color, label=f"chosen: answers {chosen:.0%}")
+    ax.set(xlim=(0, 1.02), xlabel="share of rows answered", ylabel="error rate of the answers")
+    ax.set_ylim(bottom=0)
     ax.legend(fontsize="small")
     return ax
 

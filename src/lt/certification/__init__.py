@@ -1,7 +1,9 @@
 """Turns an estimator and data into a predictor with a guarantee on its error on new rows."""
 
+from ._alarm import AlarmThreshold
 from ._certificate import Certificate
 from ._certify import certify
 from ._clipped import ClippedRegressor
+from ._selective import SelectiveClassifier
 
-__all__ = ["Certificate", "ClippedRegressor", "certify"]
+__all__ = ["AlarmThreshold", "Certificate", "ClippedRegressor", "SelectiveClassifier", "certify"]

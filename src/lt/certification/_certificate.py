@@ -1,7 +1,7 @@
 """What `certify` returns."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 from .._state import Public
 from .._typing import Indices
@@ -24,12 +24,17 @@ class Certificate(Public):
     bound : lt.bounds.Bound
         The theorem's own value, what it limits, and its intermediate quantities.
     empirical_risk : float
-        The same quantity, measured on `bound_rows`. It guarantees nothing.
+        The same quantity, measured on `bound_rows`. It guarantees nothing. For "sibling", it is
+        the sibling's error rate plus the share of unlabelled rows on which the two differ.
     train_rows : ndarray of int
         Which rows of X the predictor was fitted on, ascending; none for "test". With a
         precomputed kernel, these are the columns that `estimator` expects.
     bound_rows : ndarray of int
         Which rows of X the theorem was applied to, ascending.
+    recall_bounds, precision_bounds : dict or None
+        With ``per_class=True``, a limit from below for each label.
+    balanced_error_bound : float or None
+        With ``per_class=True``, a limit on the mean of those classes' error rates.
     """
 
     estimator: Any
@@ -38,6 +43,9 @@ class Certificate(Public):
     empirical_risk: float
     train_rows: Indices = field(repr=False)
     bound_rows: Indices = field(repr=False)
+    recall_bounds: dict[Any, float] | None = None
+    precision_bounds: dict[Any, float] | None = None
+    balanced_error_bound: float | None = None
 
     @property
     def risk_bound(self) -> float:
@@ -59,10 +67,22 @@ class Certificate(Public):
         """Whether `risk_bound` is the largest possible risk."""
         return self.bound.vacuous
 
-    def _assuming(self, *more: str) -> Self:
-        return replace(self, bound=replace(self.bound, assumptions=(*self.assumptions, *more)))
-
     def __str__(self) -> str:
-        return (
-            f"{self.bound}\nMethod: {self.method}. On the rows counted: {self.empirical_risk:.4g}."
-        )
+        lines = [
+            str(self.bound),
+            f"Method: {self.method}. On the rows counted: {self.empirical_risk:.4g}.",
+        ]
+        if (share := self.bound.details.get("answer_rate")) == 0:
+            lines.append("It answers no row, since no threshold passed the test.")
+        elif share is not None:
+            lines.append(f"It answers about {share:.1%} of the rows.")
+        if self.recall_bounds is not None and self.precision_bounds is not None:
+            lines.append("With the same probability, all of these hold as well:")
+            lines += [
+                f"  - class {label!r} has recall at least {recall:.6g}, and precision at least "
+                f"{self.precision_bounds[label]:.6g}"
+                for label, recall in self.recall_bounds.items()
+            ]
+            balanced = f"{self.balanced_error_bound:.6g}"
+            lines.append(f"  - the balanced error over these classes is at most {balanced}")
+        return "\n".join(lines)

@@ -1,15 +1,33 @@
 """The entry point: checks the arguments and picks the method."""
 
+from dataclasses import replace
 from typing import Any, Literal
+
+import numpy as np
 
 from .._data import failure_probability
 from ..model import Model
 from ._certificate import Certificate
 from ._compression import by_compression
-from ._data import Data, Shuffle
+from ._data import Data, Shuffle, independent_rows
 from ._pac_bayes import by_pac_bayes
-from ._parts import hidden_fit_assumption, refuse_earlier_fit
-from ._unseen import by_holdout, by_test
+from ._parts import hidden_fit_assumption, refuse_earlier_fit, require_estimator
+from ._sibling import by_sibling
+from ._split import Split
+from ._unseen import by_unseen_rows, classifies, target_limits
+
+_METHODS = ("holdout", "test", "sibling", "compression", "pac_bayes")
+# The methods that take each option, and why the others do not.
+_OPTIONS = {
+    "y_range": (("holdout", "test"), "the others bound a probability"),
+    "per_class": (("holdout", "test"), "it needs labelled rows that the predictor never saw"),
+    "groups": (("holdout", "test"), "the others count every row as an independent draw"),
+    "sample_weight": (
+        ("holdout", "sibling"),
+        "weights only shape a fit, and only these bounds hold for a weighted one",
+    ),
+    "unlabelled": (("sibling",), "no other reads them"),
+}
 
 
 def certify(
@@ -18,10 +36,14 @@ def certify(
     y: Any,
     *,
     delta: float = 0.05,
-    method: Literal["holdout", "compression", "pac_bayes", "test"] = "holdout",
+    method: Literal["holdout", "test", "sibling", "compression", "pac_bayes"] = "holdout",
     holdout_size: float = 0.25,
     y_range: tuple[float, float] | None = None,
     random_state: Any = None,
+    per_class: bool = False,
+    groups: Any = None,
+    sample_weight: Any = None,
+    unlabelled: Any = None,
 ) -> Certificate:
     """Fit a clone of `estimator`, and bound its error on new rows.
 
@@ -40,6 +62,8 @@ def certify(
         - "holdout" fits on some rows and counts errors on the others. It takes any classifier,
           regressor or pipeline, and is usually the tightest.
         - "test" counts the errors of a fitted estimator or Model on rows that it has never seen.
+        - "sibling" fits a classifier on all rows. It bounds that by the held-out errors of a
+          second fit, and by how often the two differ on `unlabelled` rows.
         - "compression" counts the support vectors of a two-class `lt.SVC`. For `lt.SVR` it bounds
           the probability of an error above epsilon.
         - "pac_bayes" uses the margins of a two-class `lt.SVC`, `lt.NuSVC` or
@@ -49,12 +73,22 @@ def certify(
         ``gamma="scale"`` and, for compression, ``class_weight="balanced"`` on rows set aside,
         which the bound then does not count.
     holdout_size : float or int, default 0.25
-        The share, or the number, of rows to hold out or set aside.
+        The share, or the number, of rows (or groups) to hold out or set aside.
     y_range : (float, float), optional
         For regression by "holdout" or "test": limits on every possible target, known without
         looking at y. The risk is then the mean squared error of predictions clipped to them.
     random_state : int or NumPy generator, optional
         Draws the split.
+    per_class : bool, default False
+        For a classifier by "holdout" or "test": also bound each class's recall and precision, and
+        the balanced error. All the bounds hold together, so ``risk_bound`` is a little higher.
+    groups : array-like of shape (n_rows,), optional
+        For "holdout" or "test": the patient, molecule or site of each row. Only the groups need to
+        be independent. The risk is then for a random row of a new group.
+    sample_weight : array-like of shape (n_rows,), optional
+        For "holdout" or "sibling". It goes to the fit of the last step; the risk is unweighted.
+    unlabelled : array-like, data frame or sparse matrix, optional
+        For "sibling": fresh rows from the same distribution, which are not in X.
 
     Returns
     -------
@@ -66,26 +100,51 @@ def certify(
     ValueError
         With the reason, if the method cannot be made valid for this estimator or these data.
     """
-    methods = ("holdout", "compression", "pac_bayes", "test")
-    if method not in methods:
-        raise ValueError(f"method must be one of {', '.join(map(repr, methods))}, got {method!r}.")
+    if method not in _METHODS:
+        raise ValueError(f"method must be one of {', '.join(map(repr, _METHODS))}, got {method!r}.")
     delta = failure_probability(delta)
-    usable = isinstance(estimator, Model) or hasattr(estimator, "__sklearn_tags__")
-    if isinstance(estimator, type) or not usable:
-        raise TypeError(
-            f"estimator must be a scikit-learn estimator such as lt.SVC(), or a Model, got "
-            f"{estimator!r}."
-        )
-    data = Data.checked(X, y)
-    if method == "test":
-        return by_test(estimator, data, delta, y_range)._assuming(*hidden_fit_assumption(estimator))
-    refuse_earlier_fit(estimator, "Use method='test', with rows that it has never seen.")
-    shuffle = Shuffle.drawn(len(data), holdout_size, random_state)
-    if method == "holdout":
-        report = by_holdout(estimator, data, shuffle, delta, y_range)
-    elif y_range is not None:
-        raise ValueError(f"y_range is for methods 'holdout' and 'test', not {method!r}.")
+    if not isinstance(estimator, Model):
+        require_estimator(estimator, ", or a Model")
+    if not isinstance(per_class, bool | np.bool_):
+        raise ValueError(f"per_class must be True or False, got {per_class!r}.")
+    _refuse_unused(
+        method,
+        y_range=y_range,
+        per_class=per_class or None,
+        groups=groups,
+        sample_weight=sample_weight,
+        unlabelled=unlabelled,
+    )
+    data = Data.checked(X, y, sample_weight, groups)
+    if method != "test":
+        shuffle = Shuffle.drawn(data, holdout_size, random_state)
+        refuse_earlier_fit(estimator, "Use method='test', with rows that it has never seen.")
+
+    if method == "sibling":
+        report = by_sibling(estimator, data, shuffle, delta, unlabelled)
+    elif method == "compression":
+        report = by_compression(estimator, data, shuffle, delta)
+    elif method == "pac_bayes":
+        report = by_pac_bayes(estimator, data, shuffle, delta)
     else:
-        by_method = by_compression if method == "compression" else by_pac_bayes
-        report = by_method(estimator, data, shuffle, delta)
-    return report._assuming(*hidden_fit_assumption(estimator))
+        if per_class:
+            if not classifies(estimator):
+                raise ValueError(f"per_class is for classifiers, got {estimator!r}.")
+            data.require_one_label("per_class")
+        limits = target_limits(estimator, data, y_range)
+        if method == "test":
+            draws = np.arange(len(data)) if groups is None else independent_rows(data, random_state)
+            split = Split.fresh(data, draws, estimator, "use method='holdout'")
+        else:
+            split = Split.held_out(data, shuffle)
+        report = by_unseen_rows(split.fit(estimator), split, delta, limits, per_class=per_class)
+    assumed = (*report.assumptions, *hidden_fit_assumption(estimator))
+    return replace(report, bound=replace(report.bound, assumptions=assumed))
+
+
+def _refuse_unused(method: str, **options: Any) -> None:
+    for name, value in options.items():
+        methods, reason = _OPTIONS[name]
+        if value is not None and method not in methods:
+            takers = " and ".join(map(repr, methods))
+            raise ValueError(f"{name} is for method {takers}, not {method!r}: {reason}.")

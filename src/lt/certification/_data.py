@@ -9,23 +9,33 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import _safe_indexing, get_tags, indexable
 
-from .._data import as_generator, require_length
-from .._typing import Indices
+from .._data import as_generator, as_weights, encode_labels, require_length
+from .._typing import Floats, Indices
+from ._fit_options import fit_options
+
+
+def count_rows(name: str, X: Any) -> int:
+    shape = X.shape if hasattr(X, "shape") else (len(X),) if hasattr(X, "__len__") else ()
+    if not shape and hasattr(X, "__array__"):
+        shape = np.asarray(X).shape
+    if not shape or not shape[0]:
+        raise ValueError(f"{name} must hold at least one row, got {X!r}.")
+    return int(shape[0])
 
 
 @dataclass(frozen=True)
 class Data:
     X: Any
     y: NDArray[Any]
+    weights: Floats | None = None
+    groups: Indices | None = None  # numbered from 0
 
     @classmethod
-    def checked(cls, X: Any, y: Any) -> Self:
+    def checked(cls, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         if y is None:
-            raise ValueError("y is needed, but is None.")
-        shape = X.shape if hasattr(X, "shape") else (len(X),) if hasattr(X, "__len__") else ()
-        if not shape or not shape[0]:
-            raise ValueError(f"X must hold at least one row, got {X!r}.")
-        require_length("y", targets := np.asarray(y), shape[0])
+            raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        n_rows = count_rows("X", X)
+        require_length("y", targets := np.asarray(y), n_rows)
         if targets.shape[1:] == (1,):
             targets = targets[:, 0]
         try:
@@ -34,35 +44,80 @@ class Data:
             missing = True
         if missing or (targets.dtype == object and any(label is None for label in targets.flat)):
             raise ValueError("y has missing values (NaN, None or masked).")
-        return cls(indexable(X)[0], targets)
+        return cls(
+            indexable(X)[0],
+            targets,
+            None if sample_weight is None else as_weights(sample_weight, n_rows),
+            None if groups is None else encode_labels("groups", groups, n_rows)[1],
+        )
 
     def __len__(self) -> int:
         return len(self.y)
 
+    def require_one_label(self, purpose: str) -> None:
+        if self.y.ndim != 1:
+            raise ValueError(f"{purpose} needs one label a row, but y has shape {self.y.shape}.")
+
     def inputs(self, rows: Indices, estimator: Any, train_rows: Indices) -> Any:
-        """These rows, as `estimator` takes them if it is fitted on `train_rows`."""
+        """These rows, as `estimator` takes them if it is fitted on `train_rows`.
+
+        Without `train_rows` it was fitted elsewhere, and X is what it takes.
+        """
+        if not len(train_rows):
+            every = np.array_equal(rows, np.arange(len(self)))
+            return self.X if every else _safe_indexing(self.X, rows)
         if not get_tags(estimator).input_tags.pairwise:
             return _safe_indexing(self.X, rows)
         if (shape := np.shape(self.X)) != (len(self), len(self)):
             raise ValueError(f"A precomputed X must be a square matrix, but its shape is {shape}.")
-        return (self.X if hasattr(self.X, "tocsr") else np.asarray(self.X))[
-            np.ix_(rows, train_rows)
-        ]
+        return _matrix(self.X)[np.ix_(rows, train_rows)]
 
-    def fit(self, estimator: Any, rows: Indices) -> Any:
-        estimator.fit(self.inputs(rows, estimator, rows), self.y[rows])
+    def fit(self, estimator: Any, rows: Indices, *, labelled: bool = True) -> Any:
+        weights = None if self.weights is None else self.weights[rows]
+        groups = None if self.groups is None else self.groups[rows]
+        X, y = self.inputs(rows, estimator, rows), self.y[rows] if labelled else None
+        estimator.fit(X, y, **fit_options(estimator, weights, groups))
         return estimator
+
+
+def _matrix(X: Any) -> Any:
+    return X.tocsr() if hasattr(X, "tocsr") else np.asarray(X)
+
+
+def new_inputs(name: str, X: Any, estimator: Any, train_rows: Indices, n_rows: int) -> Any:
+    """New rows, as `estimator` takes them if it is fitted on `train_rows` out of `n_rows`."""
+    if not len(train_rows) or not get_tags(estimator).input_tags.pairwise:
+        return X
+    if (matrix := _matrix(X)).shape[1:] != (n_rows,):
+        raise ValueError(
+            f"{name} must hold kernel values against all {n_rows} rows that were given to fit, but "
+            f"its shape is {matrix.shape}."
+        )
+    return matrix[:, train_rows]
+
+
+def independent_rows(data: Data, random_state: Any) -> Indices:
+    """All rows or, with groups, a random one of each; in a random order."""
+    legacy = isinstance(random_state, np.random.RandomState)
+    rng = random_state if legacy else as_generator(random_state)
+    order = rng.permutation(len(data))
+    if data.groups is None:
+        return order
+    _, first = np.unique(data.groups[order], return_index=True)
+    # A second draw, since the first would put large groups early.
+    return rng.permutation(order[first])
 
 
 @dataclass(frozen=True)
 class Shuffle:
-    """A random order of the rows. It ignores their labels: a stratified split is not i.i.d."""
+    """A random order of the draws. It ignores their labels: a stratified split is not i.i.d."""
 
     order: Indices
     holdout_size: float
+    groups: Indices | None = None
 
     @classmethod
-    def drawn(cls, n_rows: int, holdout_size: Any, random_state: Any) -> Self:
+    def drawn(cls, data: Data, holdout_size: Any, random_state: Any) -> Self:
         whole = isinstance(holdout_size, Integral) and not isinstance(holdout_size, bool)
         if not (
             isinstance(holdout_size, Real) and 0 < float(holdout_size) < (math.inf if whole else 1)
@@ -70,21 +125,26 @@ class Shuffle:
             raise ValueError(
                 f"holdout_size must be a share in (0, 1) or a number of rows, got {holdout_size!r}."
             )
-        legacy = isinstance(random_state, np.random.RandomState)
-        rng = random_state if legacy else as_generator(random_state)
-        return cls(rng.permutation(n_rows), float(holdout_size))
+        return cls(independent_rows(data, random_state), float(holdout_size), data.groups)
 
     @property
     def n_held(self) -> int:
-        size, n_rows = self.holdout_size, len(self.order)
-        held = int(size) if size >= 1 else max(round(size * n_rows), 1)
-        if held >= n_rows:
-            raise ValueError(f"holdout_size={size:g} sets aside all {n_rows} rows of X.")
+        size, total = self.holdout_size, len(self.order)
+        held = int(size) if size >= 1 else max(round(size * total), 1)
+        if held >= total:
+            unit = "rows" if self.groups is None else "groups"
+            raise ValueError(
+                f"holdout_size={size:g} sets aside all {total} {unit} of X, but the fit needs at "
+                "least one sample."
+            )
         return held
 
     def split(self, count: int) -> tuple[Indices, Indices]:
-        """The first `count` rows, and the others."""
-        return np.sort(self.order[:count]), np.sort(self.order[count:])
+        """The rows of the first `count` draws, and the others."""
+        if self.groups is None:
+            return np.sort(self.order[:count]), np.sort(self.order[count:])
+        first = np.isin(self.groups, self.groups[self.order[:count]])
+        return np.flatnonzero(first), np.flatnonzero(~first)
 
     def until_both_labels(self, y: NDArray[Any]) -> int:
         """How many rows it takes to meet a second label.

@@ -51,8 +51,7 @@ def require_machine(estimator: Any, method: str, kinds: tuple[type, ...], reason
 
 
 def require_two_classes(data: Data, method: str) -> None:
-    if data.y.ndim != 1:
-        raise ValueError(f"y must hold one label a row, but its shape is {data.y.shape}.")
+    data.require_one_label(f"method={method!r}")
     if (count := len(set(data.y.tolist()))) != 2:
         raise ValueError(
             f"method={method!r} is proved for two classes, but y has {count}; {_ANY_MODEL}"

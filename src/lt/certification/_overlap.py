@@ -51,15 +51,12 @@ def _comparable(X: Any) -> Any:
     if is_sparse(X):
         return X.tocsr()
     try:
-        array = np.asarray(X)
-    except ValueError:  # rows of unequal lengths
-        return np.array([repr(row) for row in X], object)
-    try:
-        numbers = array.astype(np.float64, copy=False)
+        numbers = np.asarray(X, np.float64)
     except (TypeError, ValueError):
         numbers = None
     if numbers is None or numbers.ndim < 2:
-        return np.array([repr(row) for row in array.tolist()], object)
+        rows = X if isinstance(X, list | tuple) else np.asarray(X).tolist()
+        return np.array([repr(row) for row in rows], object)
     numbers = numbers.reshape(len(numbers), math.prod(numbers.shape[1:]))
     return numbers if np.isfinite(numbers).all() else np.where(np.isfinite(numbers), numbers, 0)
 

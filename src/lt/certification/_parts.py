@@ -1,7 +1,7 @@
 """Looks through an estimator for a part that was fitted earlier, and so may have seen any row."""
 
 import dis
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from logging import Logger
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -18,10 +18,18 @@ from ..model import Model
 _ENDS = (str, bytes, int, float, np.generic, type(None), type, ModuleType, Logger)
 
 
+def require_estimator(estimator: Any, alternative: str) -> None:
+    if isinstance(estimator, type) or not hasattr(estimator, "__sklearn_tags__"):
+        raise TypeError(
+            f"estimator must be a scikit-learn estimator such as lt.SVC(){alternative}, got "
+            f"{estimator!r}."
+        )
+
+
 def contents(value: Any) -> list[Any]:
     """What a container, a function or any other object refers to directly, but for plain data."""
     found: list[Any] = []
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         found += value.values()
     elif isinstance(value, list | tuple | set | frozenset):
         found += value
@@ -102,7 +110,7 @@ def foreign_names(estimator: Any) -> str:
     queue = [estimator]
     for value in queue:
         kind = type(value)
-        if isinstance(value, Mapping | list | tuple) or _is_open(kind):
+        if isinstance(value, dict | list | tuple) or _is_open(kind):
             queue += _settings(value)
         elif hasattr(kind, "fit") or callable(value):
             names[getattr(value, "__name__", kind.__name__)] = None

@@ -80,7 +80,7 @@ def _recognises(machine: Any, X: Any) -> bool:
     attributes, expansion = vars(machine), _expansion(machine)
     kernel = attributes.get("kernel") if expansion is None else expansion.kernel
     precomputed = isinstance(kernel, Precomputed) or kernel == "precomputed"
-    if precomputed and _is_training_matrix(X):
+    if precomputed and is_training_matrix(X):
         return True
     if expansion is None or precomputed:
         rows = next((attributes[name] for name in _KEPT_ROWS if name in attributes), None)
@@ -97,7 +97,7 @@ def _positions(machine: Any, count: int) -> Indices:
     return np.asarray(support) if len(support) == count else np.arange(count)
 
 
-def _is_training_matrix(K: Any) -> bool:
+def is_training_matrix(K: Any) -> bool:
     """Whether the leading square of kernel values is symmetric, in any order of its rows."""
     if len(shape := np.shape(K)) != 2:
         return False

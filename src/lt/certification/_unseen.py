@@ -1,54 +1,35 @@
 """Guarantees from rows that the predictor never saw. They ask nothing of how it was fitted."""
 
-import dataclasses
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import NDArray
+from sklearn.base import is_classifier, is_regressor
 
 from .._data import finite_floats
-from ..bounds import holdout_bound, holdout_loss_bound
+from .._typing import Floats
+from ..bounds import class_bounds, holdout_bound, holdout_loss_bound
 from ..model import Model
-from ._certificate import CHOSEN_BLIND, Certificate
+from ._certificate import Certificate
 from ._clipped import ClippedRegressor, checked_range
-from ._data import Data, Shuffle
-from ._seen import refuse_seen_rows
+from ._data import Data
+from ._split import Split, classes_of
 
 
-def by_holdout(
-    estimator: Any, data: Data, shuffle: Shuffle, delta: float, y_range: Any
-) -> Certificate:
-    limits = _limits(estimator, data, y_range)
-    held, train = shuffle.split(shuffle.n_held)
-    fitted = data.fit(clone(estimator), train)
-    report = _measure(fitted, Data(data.inputs(held, fitted, train), data.y[held]), delta, limits)
-    bound = dataclasses.replace(report.bound, assumptions=(*report.assumptions, CHOSEN_BLIND))
-    return dataclasses.replace(
-        report, method="holdout", bound=bound, train_rows=train, bound_rows=held
+def classifies(estimator: Any) -> bool:
+    return (
+        estimator.classes is not None if isinstance(estimator, Model) else is_classifier(estimator)
     )
 
 
-def by_test(fitted: Any, data: Data, delta: float, y_range: Any) -> Certificate:
-    limits = _limits(fitted, data, y_range)
-    if not isinstance(fitted, Model):
-        message = "method='test' needs a fitted %(name)s. Fit it on other rows, or use 'holdout'."
-        check_is_fitted(fitted, msg=message)
-    refuse_seen_rows(fitted, data.X, "use method='holdout'")
-    classes = fitted.classes if isinstance(fitted, Model) else getattr(fitted, "classes_", None)
-    if classes is not None and data.y.ndim == 1 and set(classes).isdisjoint(data.y):
-        raise ValueError(f"y has none of the estimator's labels, {np.asarray(classes).tolist()}.")
-    return _measure(fitted, data, delta, limits)
-
-
-def _limits(estimator: Any, data: Data, y_range: Any) -> tuple[float, float] | None:
+def target_limits(estimator: Any, data: Data, y_range: Any) -> tuple[float, float] | None:
     """The range of a regression's targets; None for a classifier."""
-    model = isinstance(estimator, Model)
-    if estimator.classes is not None if model else is_classifier(estimator):
+    if classifies(estimator):
         if y_range is not None:
             raise ValueError("y_range is for regression, but the estimator is a classifier.")
         return None
-    if not (model or is_regressor(estimator)):
+    if not (isinstance(estimator, Model) or is_regressor(estimator)):
         raise ValueError(f"estimator must be a classifier or a regressor, got {estimator!r}.")
     if y_range is None:
         raise ValueError(
@@ -62,36 +43,91 @@ def _limits(estimator: Any, data: Data, y_range: Any) -> tuple[float, float] | N
     return low, high
 
 
-def _measure(
-    fitted: Any, unseen: Data, delta: float, limits: tuple[float, float] | None
-) -> Certificate:
-    if limits is not None:
-        fitted = ClippedRegressor(fitted, limits)
-    m = len(unseen)
-    predicted, y = np.asarray(fitted.predict(unseen.X)), unseen.y
+def predictions(fitted: Any, X: Any, y: NDArray[Any]) -> NDArray[Any]:
+    """In the shape of `y`."""
+    predicted = np.asarray(fitted.predict(X))
     if predicted.size != y.size:
         raise ValueError(f"y has shape {y.shape}, but the predictions have {predicted.shape}.")
-    predicted, y = predicted.reshape(m, -1), y.reshape(m, -1)
-    if limits is None:
-        errors = int((predicted != y).any(axis=1).sum())
-        risk, bound = errors / m, holdout_bound(errors, m, delta=delta)
+    return predicted.reshape(y.shape)
+
+
+def differ(first: NDArray[Any], second: NDArray[Any]) -> NDArray[np.bool_]:
+    """For each row, whether any of its labels does."""
+    return np.count_nonzero(np.reshape(first != second, (len(first), -1)), axis=1) > 0
+
+
+def by_unseen_rows(
+    fitted: Any, split: Split, delta: float, limits: tuple[float, float] | None, *, per_class: bool
+) -> Certificate:
+    X, y = split.inputs(fitted, split.unseen), split.data.y[split.unseen]
+    if limits is not None:
+        return _squared_error(ClippedRegressor(fitted, limits), X, y, split, delta)
+    predicted = predictions(fitted, X, y)
+    # The classes are the estimator's, so the number of statements owes nothing to these rows.
+    delta_each = delta / (2 * len(classes_of(fitted)) + 1) if per_class else delta
+    losses = _by_draw(differ(predicted, y), split)
+    if split.data.groups is None:
+        bound = holdout_bound(int(losses.sum()), len(losses), delta=delta_each)
     else:
-        low, high = limits
-        worst = (high - low) ** 2
-        residuals = finite_floats("The prediction", predicted) - finite_floats("y", y)
-        risk = min(float(np.mean(residuals**2)), worst)
-        bound = holdout_loss_bound(risk, m, loss_bound=worst, delta=delta)
-        in_range = f"every possible target lies in [{low:g}, {high:g}], a range fixed in advance"
-        bound = dataclasses.replace(
-            bound,
-            quantity="the mean squared error of the clipped predictions",
-            assumptions=(*bound.assumptions[:-1], in_range),
-        )
-    return Certificate(
+        bound = holdout_loss_bound(losses.mean(), len(losses), delta=delta_each)
+    report = Certificate(
         estimator=fitted,
-        method="test",
-        bound=bound,
+        method=split.method,
+        bound=split.stated(replace(bound, delta=delta), "the error rate"),
+        empirical_risk=float(losses.mean()),
+        train_rows=split.train,
+        bound_rows=split.unseen,
+    )
+    if not per_class:
+        return report
+    drawn = np.searchsorted(split.unseen, split.draws)
+    return _with_classes(report, y[drawn], predicted[drawn], delta_each)
+
+
+def _by_draw(losses: NDArray[Any], split: Split) -> Floats:
+    """The loss of each unseen row, or the mean loss of each unseen group."""
+    if split.data.groups is None:
+        return losses.astype(np.float64)
+    _, groups, sizes = np.unique(
+        split.data.groups[split.unseen], return_inverse=True, return_counts=True
+    )
+    return np.bincount(groups, losses) / sizes
+
+
+def _squared_error(
+    clipped: ClippedRegressor, X: Any, y: NDArray[Any], split: Split, delta: float
+) -> Certificate:
+    low, high = clipped.y_range
+    worst = (high - low) ** 2
+    residuals = finite_floats("The prediction", predictions(clipped, X, y)) - finite_floats("y", y)
+    losses = _by_draw(np.mean(residuals.reshape(len(y), -1) ** 2, axis=1), split)
+    risk = min(float(losses.mean()), worst)
+    bound = holdout_loss_bound(risk, len(losses), loss_bound=worst, delta=delta)
+    in_range = f"every possible target lies in [{low:g}, {high:g}], a range fixed in advance"
+    return Certificate(
+        estimator=clipped,
+        method=split.method,
+        bound=split.stated(bound, "the mean squared error of the clipped predictions", in_range),
         empirical_risk=risk,
-        train_rows=np.arange(0),
-        bound_rows=np.arange(m),
+        train_rows=split.train,
+        bound_rows=split.unseen,
+    )
+
+
+def _with_classes(
+    report: Certificate, y: NDArray[Any], predicted: NDArray[Any], delta_each: float
+) -> Certificate:
+    # A class that the estimator lacks is never predicted. Its bounds of zero cost no δ.
+    labels = list(dict.fromkeys([*classes_of(report.estimator).tolist(), *np.unique(y).tolist()]))
+    place = {label: index for index, label in enumerate(labels)}
+    if strange := set(predicted.tolist()) - set(classes_of(report.estimator).tolist()):
+        raise ValueError(f"The estimator predicts {strange.pop()!r}, which is not in its classes_.")
+    confusion = np.zeros((len(labels), len(labels)))
+    np.add.at(confusion, tuple([place[v] for v in side.tolist()] for side in (y, predicted)), 1)
+    bounds = class_bounds(confusion, delta_each=delta_each)
+    return replace(
+        report,
+        recall_bounds=dict(zip(labels, bounds.recall, strict=True)),
+        precision_bounds=dict(zip(labels, bounds.precision, strict=True)),
+        balanced_error_bound=bounds.balanced_error,
     )

@@ -1,0 +1,85 @@
+"""Which rows fit an estimator and which stay unseen, and what a guarantee from those assumes."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
+
+from .._typing import Indices
+from ..bounds import Bound
+from ..model import Model
+from ._certificate import CHOSEN_BLIND
+from ._data import Data, Shuffle
+from ._seen import refuse_seen_rows
+
+
+def classes_of(fitted: Any) -> NDArray[Any]:
+    classes = fitted.classes if isinstance(fitted, Model) else getattr(fitted, "classes_", None)
+    if classes is None:
+        raise ValueError(f"The fitted {type(fitted).__name__} does not list its classes_.")
+    return np.asarray(classes)
+
+
+@dataclass(frozen=True)
+class Split:
+    data: Data
+    train: Indices  # none if the estimator was fitted elsewhere
+    unseen: Indices
+    draws: Indices  # unseen rows that are independent: one of each group
+
+    @classmethod
+    def held_out(cls, data: Data, shuffle: Shuffle) -> Self:
+        unseen, train = shuffle.split(shuffle.n_held)
+        return cls(data, train, unseen, shuffle.order[: shuffle.n_held])
+
+    @classmethod
+    def fresh(cls, data: Data, draws: Indices, fitted: Any, remedy: str) -> Self:
+        """All rows, if nothing shows that `fitted` has seen them."""
+        if not isinstance(fitted, Model):
+            message = f"A test needs a fitted %(name)s. Fit it on other rows, or {remedy}."
+            check_is_fitted(fitted, msg=message)
+        if data.weights is not None:
+            raise ValueError(
+                "sample_weight only shapes a fit, and this estimator is fitted already. The "
+                "guarantee counts every row alike."
+            )
+        refuse_seen_rows(fitted, data.X, remedy)
+        return cls(data, np.arange(0), np.arange(len(data)), draws)
+
+    @property
+    def method(self) -> str:
+        return "holdout" if len(self.train) else "test"
+
+    def fit(self, estimator: Any, *, labelled: bool = True) -> Any:
+        """A clone that is fitted on the training rows or, without any, `estimator` itself."""
+        if len(self.train):
+            return self.data.fit(clone(estimator), self.train, labelled=labelled)
+        classes = getattr(
+            estimator, "classes" if isinstance(estimator, Model) else "classes_", None
+        )
+        y = self.data.y
+        if labelled and classes is not None and y.ndim == 1 and set(classes).isdisjoint(y):
+            known = np.asarray(classes).tolist()
+            raise ValueError(f"y has none of the estimator's labels, {known}.")
+        return estimator
+
+    def inputs(self, fitted: Any, rows: Indices) -> Any:
+        return self.data.inputs(rows, fitted, self.train)
+
+    def stated(self, bound: Bound, quantity: str, *more: str) -> Bound:
+        """`bound`, saying what it limits and assumes on these rows."""
+        assumed = [
+            "the rows are drawn independently from one distribution",
+            "the rows played no part in fitting or choosing the predictor",
+        ]
+        if self.data.groups is not None:
+            quantity += " on a random row of a new group"
+            assumed = [line.replace("the rows", "the groups") for line in assumed]
+        if self.data.weights is not None:
+            quantity += ", unweighted,"
+            assumed.append("the weights of the training rows owe nothing to the rows held out")
+        assumed += [*more, CHOSEN_BLIND] if len(self.train) else more
+        return replace(bound, quantity=quantity, assumptions=tuple(assumed))
