@@ -152,6 +152,16 @@ class BaseThresholded(MetaEstimatorMixin, BaseStored):
         width = getattr(self, "n_features_in_", 0)
         return new_inputs("X", X, self.estimator_, self._evidence["train_rows"], width)
 
+    def _file_state(self) -> dict[str, Any]:
+        state = super()._file_state()
+        if self._frozen and state.get("estimator_") is self._inner:
+            del state["estimator_"]  # the parameter holds it already
+        return state
+
+    def _restore_from_file(self, state: dict[str, Any], version: int) -> None:
+        shared = {"estimator_": self._inner} if self._frozen and "threshold_" in state else {}
+        super()._restore_from_file(shared | state, version)
+
     def _check_state(self) -> None:
         require(hasattr(self.estimator_, "predict"), "estimator_ is no estimator")
         number("threshold_", self.threshold_ if self.threshold_ != -np.inf else 0, inf=True)

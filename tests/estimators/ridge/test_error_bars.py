@@ -18,7 +18,6 @@ from sklearn.gaussian_process.kernels import RBF, DotProduct, Matern
 from sklearn.pipeline import make_pipeline
 
 import lt
-from lt import _resources
 from lt._problems import error_bars, ridge_factor
 from lt.kernels import Gaussian
 
@@ -195,11 +194,10 @@ def test_the_factor_is_made_once_for_each_fit_and_never_stored(monkeypatch, tmp_
     assert_allclose(std(fitted.fit(X[:30], y[:30])), std(process(5).fit(X[:30], y[:30])))
 
 
-def test_a_factor_that_cannot_fit_is_refused_beforehand(monkeypatch):
-    rows = np.random.default_rng(0).standard_normal((3000, 2))
-    fitted = lt.KernelRidge().fit(rows, rows[:, 0])
-    monkeypatch.setattr(_resources, "available_memory", lambda: 10**7)
-    with pytest.raises(MemoryError, match="error bars for 3,000 training rows"):
+def test_a_factor_that_cannot_fit_is_refused_beforehand():
+    rows = np.random.default_rng(0).standard_normal((10**6, 2))  # the factor would take 8 TB
+    fitted = lt.KernelRidge(1e3).fit(rows, rows[:, 0])
+    with pytest.raises(MemoryError, match="error bars for 1,000,000 training rows"):
         std(fitted, rows[:2])
 
 
