@@ -1,0 +1,240 @@
+"""Chooses the centres and how many, and measures the result on rows that had no say in it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+from sklearn.base import is_regressor
+from sklearn.utils import _safe_indexing
+
+from .._data import dense, is_dask_array, is_sparse
+from .._resources import require_memory
+from .._state import Public
+from .._typing import Floats, Indices, Rows
+from ..exceptions import warn_caller
+from ..kernels import Precomputed, require_definite
+from ..model import Expansion, Model
+from ._projection import project
+from ._shell import expansion_of, filled
+
+_MOST_HELD_ROWS = 10_000
+_MOST_HELD_SHARE = 0.2  # of the centres
+_CANDIDATES_PER_CENTER = 4
+_LEAST_CANDIDATES = 8192
+_GROWTH = 1.3  # from one count that is tried to the next
+
+
+@dataclass(frozen=True)
+class Compression(Public):
+    """How a compressed machine differs from its original, on rows that the choice did not see.
+
+    Attributes
+    ----------
+    n_centers, n_original_centers : int
+    disagreement : float
+        The share of rows with another label. For a regression, `rms_difference`.
+    rms_difference, max_difference : float
+        The root mean square and the largest difference between the outputs: predictions for a
+        regression, and otherwise decision values, which an SVC has for each pair of classes.
+    n_rows : int
+        How many rows these figures come from.
+    """
+
+    n_centers: int
+    n_original_centers: int
+    disagreement: float
+    rms_difference: float
+    max_difference: float
+    n_rows: int
+
+
+def choose(
+    machine: Any,
+    X: Any,
+    n_centers: int | None,
+    max_disagreement: float | None,
+    rng: np.random.Generator,
+    threads: int,
+) -> tuple[Indices, Floats, Compression]:
+    """Some of the machine's centres, their coefficients as outputs × centres, and the report."""
+    whole = expansion_of(machine)
+    if isinstance(whole.kernel, Precomputed):
+        raise ValueError(
+            "A precomputed kernel cannot be compressed, since the machine has no kernel values "
+            "between its centres. Fit with the kernel itself, or with lt.kernels.Custom."
+        )
+    total = whole.coef.shape[1]
+    rows, candidates = _hold_out(_sample(machine, X, rng), whole.centers, rng)
+    if max_disagreement is None:
+        assert n_centers is not None
+        picked, coef = _all_of(whole)
+        if n_centers < total:
+            picked, coef = _Pool(whole, candidates, n_centers, threads).project(n_centers, rng)
+    else:
+        if (half := rows.shape[0] // 2) == 0:
+            raise ValueError("max_disagreement needs 2 rows of X or more, and is best with 1,000s.")
+        judge, rows = _Judge(machine, rows[:half], threads), rows[half:]
+        picked, coef = _fewest(whole, candidates, judge, max_disagreement, rng, threads)
+    report = _Judge(machine, rows, threads).report(_part(whole, picked, coef))
+    if max_disagreement is not None and report.disagreement > max_disagreement:
+        warn_caller(
+            f"max_disagreement={max_disagreement:g} held on the rows that chose the centres, but "
+            f"{report.n_rows:,} others show {report.disagreement:.3g}. Pass more rows in X.",
+            UserWarning,
+        )
+    return picked, coef, report
+
+
+def _sample(machine: Any, X: Any, rng: np.random.Generator) -> Rows:
+    """Checked rows of X, in a random order."""
+    X = X.tocsr() if is_sparse(X) else X
+    if not hasattr(X, "__len__") or getattr(X, "shape", None) == () or isinstance(X, str):
+        raise ValueError(f"X must be rows like those that the machine predicts on, got {X!r}.")
+    size = X.shape[0] if is_sparse(X) else len(X)
+    drawn = rng.choice(size, min(size, _MOST_HELD_ROWS), replace=False)
+    X = X[drawn].compute() if is_dask_array(X) else _safe_indexing(X, drawn)
+    machine.predict(_safe_indexing(X, slice(1)))  # checks the width and the column names
+    return expansion_of(machine).kernel._rows("X", X)
+
+
+def _hold_out(rows: Rows, centers: Rows, rng: np.random.Generator) -> tuple[Rows, Indices]:
+    """The first rows, and in a random order the centres that are none of them.
+
+    The projection is exact at its centres, so a held row that became one would flatter it.
+    """
+    places = defaultdict(list)
+    for place, key in enumerate(_keys(centers)):
+        places[key].append(place)
+    held, barred = 0, []
+    for key in _keys(rows):
+        if places[key]:
+            if held >= 2 and len(barred) >= _MOST_HELD_SHARE * centers.shape[0]:
+                break
+            barred.append(places[key].pop())
+        held += 1
+    return rows[:held], rng.permutation(np.delete(np.arange(centers.shape[0]), barred))
+
+
+def _keys(rows: Rows) -> Iterator[int]:
+    """Equal for equal rows, whether they are dense or sparse."""
+    if rows.ndim == 1:
+        yield from (hash(repr(row)) for row in rows)
+        return
+    for first in range(0, rows.shape[0], 1024):
+        block = csr_array(rows[first : first + 1024], copy=True)
+        block.eliminate_zeros()
+        columns, ends = block.indices.astype(np.int64), block.indptr
+        for part in map(slice, ends, ends[1:]):
+            yield hash((columns[part].tobytes(), block.data[part].tobytes()))
+
+
+def _part(whole: Expansion, picked: Indices, coef: Floats) -> Expansion:
+    return Expansion(whole.kernel, whole.centers[picked], coef, whole.offsets)
+
+
+def _all_of(whole: Expansion) -> tuple[Indices, Floats]:
+    _require_room(whole, whole.coef.shape[1])
+    return np.arange(whole.coef.shape[1]), np.array(dense(whole._coef_by_output()), order="C")
+
+
+def _require_room(whole: Expansion, n_centers: int) -> None:
+    what = f"Compressing {len(whole.offsets):,} outputs"
+    require_memory(32 * n_centers * len(whole.offsets), what, "Use fewer classes or targets.")
+
+
+class _Pool:
+    """Candidates for up to `most` centres, and the function's values at them."""
+
+    def __init__(self, whole: Expansion, candidates: Indices, most: int, threads: int) -> None:
+        self.kernel, self.threads = whole.kernel, threads
+        self.places = candidates[: self._size(most)]
+        self.rows = whole.centers[self.places]
+        _require_room(whole, len(self.places))
+        self.values = np.empty((0, len(whole.offsets)))
+        if len(self.places):
+            self.values = whole.evaluate(self.rows, threads=threads) - whole.offsets
+
+    @staticmethod
+    def _size(count: int) -> int:
+        return max(_CANDIDATES_PER_CENTER * count, _LEAST_CANDIDATES)
+
+    def project(self, count: int, rng: np.random.Generator) -> tuple[Indices, Floats]:
+        if not (size := min(self._size(count), len(self.places))):
+            return self.places, self.values.T
+        gram = self.kernel._gram(self.rows[:size])
+        require_definite(self.kernel, gram, "for compression")
+        picked, coef = project(gram, self.values[:size], min(count, size), rng, self.threads)
+        order = np.argsort(self.places[picked])
+        return self.places[picked][order], np.ascontiguousarray(coef[order].T)
+
+
+class _Judge:
+    """Compares smaller expansions with a machine's own, on some checked rows."""
+
+    def __init__(self, machine: Any, rows: Rows, threads: int) -> None:
+        self.machine, self.rows, self.threads = machine, rows, threads
+        self.whole = expansion_of(machine)
+        _require_room(self.whole, rows.shape[0])
+        self.outputs = self.whole.evaluate(rows, threads=threads)
+        regression = (
+            machine.classes is None if isinstance(machine, Model) else is_regressor(machine)
+        )
+        self.labels = None if regression else self._labels(self.whole)
+
+    def _labels(self, expansion: Expansion) -> Any:
+        machine = filled(self.machine, expansion, n_jobs=self.threads)
+        vars(machine).pop("feature_names_in_", None)  # the rows no longer have them
+        return machine.predict(self.rows)
+
+    def _differences(self, part: Expansion) -> Floats:
+        return np.abs(part.evaluate(self.rows, threads=self.threads) - self.outputs)
+
+    def accepts(self, part: Expansion, limit: float) -> bool:
+        """With two standard errors to spare, so that other rows seldom exceed the limit."""
+        if self.labels is None:
+            losses, limit = np.mean(self._differences(part) ** 2, axis=1), limit**2
+        else:
+            losses = self._labels(part) != self.labels
+        return losses.mean() + 2 * losses.std() / math.sqrt(len(losses)) <= limit
+
+    def report(self, part: Expansion) -> Compression:
+        differences = self._differences(part)
+        rms = math.sqrt(np.mean(differences**2))
+        return Compression(
+            part.coef.shape[1],
+            self.whole.coef.shape[1],
+            rms if self.labels is None else float(np.mean(self._labels(part) != self.labels)),
+            rms,
+            float(differences.max()),
+            len(differences),
+        )
+
+
+def _fewest(
+    whole: Expansion,
+    candidates: Indices,
+    judge: _Judge,
+    limit: float,
+    rng: np.random.Generator,
+    threads: int,
+) -> tuple[Indices, Floats]:
+    """Time grows with the cube of the count, so the search ends at half of the centres."""
+    count, most = 0, whole.coef.shape[1] // 2
+    pool = _Pool(whole, candidates, most, threads)
+    while count < most:
+        count = min(max(math.ceil(_GROWTH * count), 1), most)
+        picked, coef = pool.project(count, rng)
+        if judge.accepts(_part(whole, picked, coef), limit):
+            return picked, coef
+        if len(picked) < count:
+            break
+    warn_caller(
+        f"Half of the centres do not meet max_disagreement={limit:g}, so all "
+        f"{whole.coef.shape[1]:,} are kept. Raise it, or pass n_centers.",
+        UserWarning,
+    )
+    return _all_of(whole)
