@@ -1,0 +1,51 @@
+"""Export to ONNX. lt writes a machine in standard operators, and skl2onnx a pipeline's other steps.
+
+Only a call of `to_onnx` imports the optional packages.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+__all__ = ["to_onnx"]
+
+
+def to_onnx(fitted: Any, X: Any, *, options: dict[Any, Any] | None = None) -> "ModelProto":
+    """Convert a fitted machine to ONNX, and check the result on `X` in onnxruntime.
+
+    It also registers lt's estimators with skl2onnx, whose own functions then accept them.
+
+    Parameters
+    ----------
+    fitted : lt estimator, Model, or a search or pipeline that ends in one
+        Its kernel must be built in.
+    X : array-like, sparse matrix or data frame
+        One row or more, of which up to 256 are checked. Their type, such as float32 or float64,
+        is the type of the input "X". A data frame gives an input for each column instead.
+    options : dict, optional
+        skl2onnx's options for the other steps of a pipeline, by their class or ``id``.
+
+    Returns
+    -------
+    onnx.ModelProto
+        A regressor has the output "variable", of shape (n_rows, n_targets). Any other has "label",
+        then "probabilities" if it has ``predict_proba``, then "scores", its ``decision_function``.
+
+    Raises
+    ------
+    ValueError
+        With the reason, if the result would not give the answers of `fitted`.
+    ImportError
+        Without the extra ``lt[onnx]``.
+    """
+    for package in "onnx", "onnxruntime", "skl2onnx":
+        try:
+            import_module(package)
+        except ModuleNotFoundError as error:
+            message = f"lt.to_onnx needs {error.name}. Install it with: pip install 'lt[onnx]'"
+            raise ModuleNotFoundError(message, name=error.name) from error
+    from ._export import export
+
+    return export(fitted, X, options)
