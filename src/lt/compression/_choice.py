@@ -109,7 +109,8 @@ def _hold_out(rows: Rows, centers: Rows, rng: np.random.Generator) -> tuple[Rows
     places = defaultdict(list)
     for place, key in enumerate(_keys(centers)):
         places[key].append(place)
-    held, barred = 0, []
+    held = 0
+    barred: list[int] = []
     for key in _keys(rows):
         if places[key]:
             if held >= 2 and len(barred) >= _MOST_HELD_SHARE * centers.shape[0]:

@@ -12,12 +12,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import as_generator, integer, number
-from .._data.stored import require, require_floats, require_indices, require_rows
+from .._data.stored import require, require_floats, require_indices, require_rows, require_same
 from .._resources import thread_count
-from .._typing import Floats, Rows
+from .._typing import Floats, Indices, Rows
 from ..estimators.base import FEATURE_ATTRIBUTES, BaseStored, all_or_nothing, predicting
 from ..estimators.wrappers import unwrapped
-from ..kernels import Kernel
 from ..model import Expansion, Model
 from ._choice import Compression, choose
 from ._shell import MACHINES, emptied, expansion_of, filled, support_of
@@ -65,7 +64,9 @@ class CompressedMachine(BaseStored):
         The original's, if it has them.
     """
 
-    _stored = ("_shell", "_report", "centers_", "support_", "dual_coef_")
+    _shell: Any  # the original, without its centres
+    support_: Indices
+    _stored = ("_shell", "_report", "kernel_", "centers_", "support_", "dual_coef_")
     _derived = ("_expansion",)
 
     def __init__(
@@ -108,8 +109,9 @@ class CompressedMachine(BaseStored):
         rng, threads = as_generator(self.random_state), thread_count(self.n_jobs)
         picked, self.dual_coef_, report = choose(machine, X, *self._goal(), rng, threads)
         self.centers_, self.support_ = expansion_of(machine).centers[picked], support[picked]
+        self.kernel_ = expansion_of(shell).kernel
         self._shell, self._report = shell, dataclasses.asdict(report)
-        vars(self).update({k: v for k, v in vars(shell).items() if k in FEATURE_ATTRIBUTES})
+        self.__dict__.update({k: v for k, v in vars(shell).items() if k in FEATURE_ATTRIBUTES})
         if isinstance(shell, Model) and shell.n_features is not None:
             self.n_features_in_ = shell.n_features
         self._finish_fit()
@@ -140,10 +142,6 @@ class CompressedMachine(BaseStored):
         return self._expansion.offsets
 
     @property
-    def kernel_(self) -> Kernel:
-        return self._expansion.kernel
-
-    @property
     def classes_(self) -> Any:
         if isinstance(self._shell, Model) and self._shell.classes is not None:
             return self._shell.classes
@@ -168,18 +166,21 @@ class CompressedMachine(BaseStored):
             check_is_fitted(self, "_shell")
         return filled(self._shell, self._expansion, n_jobs=self.n_jobs)
 
+    def _expand(self) -> Expansion:
+        offsets = expansion_of(self._shell).offsets
+        return Expansion(self.kernel_, self.centers_, self.dual_coef_, offsets)
+
     @cached_property
     def _expansion(self) -> Expansion:
-        empty = expansion_of(self._shell)
-        return Expansion(empty.kernel, self.centers_, self.dual_coef_, empty.offsets)
+        return self._expand()
 
     def _finish_fit(self) -> None:
-        vars(self).pop("_expansion", None)
-        vars(self)["_expansion"] = self._expansion
+        self._expansion = self._expand()
 
     def _check_state(self) -> None:
         require(isinstance(self._shell, MACHINES), "the original is no kernel machine")
         size, empty = self.compression_.n_centers, expansion_of(self._shell)
+        require_same("kernel_", self.kernel_, "the original's kernel", empty.kernel)
         require_rows("centers_", self.centers_, size, self.n_features_in_)
         require(empty.centers.shape[1] == self.n_features_in_, "the original has other features")
         require(type(self.dual_coef_) is np.ndarray, "dual_coef_ is not an array")

@@ -24,7 +24,7 @@ def support_of(machine: Any) -> Indices:
     if isinstance(machine, BaseAllRows):
         return np.arange(machine.X_fit_.shape[0])
     if isinstance(machine, BaseSVM):
-        return machine.support_
+        return machine.support_.astype(np.int64)
     return getattr(machine, "model_", machine).support
 
 
@@ -38,11 +38,13 @@ def emptied(machine: Any) -> Any:
         shell.support_, shell.n_support_ = _no_rows(shell.support_), 0 * shell.n_support_
         shell.support_vectors_ = _no_rows(shell.support_vectors_)
         shell.dual_coef_ = np.empty((shell.dual_coef_.shape[0], 0))
-        vars(shell).pop("_function_centers", None)
+        shell.__dict__.pop("_function_centers", None)
     elif isinstance(shell, BaseAllRows):
         shell.X_fit_ = _no_rows(shell.X_fit_)
         by_row = 1 if hasattr(shell, "classes_") else 0
         shell.dual_coef_ = shell.dual_coef_.take([], axis=by_row)
+        if hasattr(shell, "_problem"):  # what error bars need, with a weight for each row
+            shell._problem = None
     else:
         shell._keep(emptied(shell.model_))
     return shell

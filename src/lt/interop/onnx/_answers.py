@@ -54,7 +54,13 @@ class Answers:
         if isinstance(fitted, Model):
             return cls(fitted, () if fitted.clip is None else ((-fitted.clip, fitted.clip),))
         check_is_fitted(fitted)
-        return cls(fitted)
+        answers = cls(fitted)
+        if answers._has_sigmoids() and (source := getattr(fitted, "_source", None)):
+            raise ValueError(
+                f"This classifier cannot be exported: its probabilities follow {source}, which "
+                "finds them by an iteration that stops early. Fit it in lt, or without them."
+            )
+        return answers
 
     @property
     def expansion(self) -> Expansion:
@@ -109,7 +115,10 @@ class Answers:
     def _by_votes(self, values: Tensor, n_classes: int) -> dict[str, Tensor]:
         total = _margins(values, n_classes).reduce("Sum", 2)
         scores = _votes(values >= 0, n_classes) + total / ((total.op("Abs") + 1) * 3)
-        label = (scores if self.machine.break_ties else _votes(values > 0, n_classes)).argmax()
+        votes = _votes(values > 0, n_classes)
+        if getattr(self.machine, "_source", None):  # ties go to the class that it listed first
+            votes -= np.argsort(self.machine._source_order) / n_classes
+        label = (scores if self.machine.break_ties else votes).argmax()
         return {"label": label, "scores": values if self._answers_by_pair() else scores}
 
     def _by_probabilities(self, values: Tensor, n_classes: int) -> dict[str, Tensor]:

@@ -15,7 +15,7 @@ from ._outputs import choose_arithmetic, outputs
 # Rows go in batches whose intermediates have about this many entries, whatever their number.
 _BATCH_ENTRIES = 2**21
 
-TENSOR_TYPES = {
+TENSOR_TYPES: dict[np.dtype[Any], Any] = {
     np.dtype(np.float32): data_types.FloatTensorType,
     np.dtype(np.float64): data_types.DoubleTensorType,
     np.dtype(np.int32): data_types.Int32TensorType,

@@ -37,9 +37,10 @@ def outputs(rows: Tensor, expansion: Expansion, arithmetic: Arithmetic) -> tuple
     require_fits(8 * expansion.centers.shape[0] * expansion.centers.shape[1])
     rows, centers = rows.cast(arithmetic.dtype), dense(expansion.centers)
     blocks = KernelBlocks(rows, centers, by_differences=arithmetic.by_differences)
-    block = blocks.block(expansion.kernel)
+    # Sums in float32 would lose more than the kernel's values do.
+    block = blocks.block(expansion.kernel).cast(np.float64)
     sums = block @ expansion.coef.T if expansion.counts is None else _by_pair(block, expansion)
-    return sums.cast(np.float64) + offsets, max(blocks.entries_per_row, 2 * len(offsets))
+    return sums + offsets, max(blocks.entries_per_row, 2 * len(offsets))
 
 
 def _is_affine(expansion: Expansion) -> bool:
