@@ -191,7 +191,7 @@ def test_a_constant_needs_no_centres(estimator, goal, recwarn):
 def test_the_file_holds_no_other_training_rows():
     X, y = wave(1000, 50)
     for original in lt.KernelRidge(kernel="rbf").fit(X, y), lt.SVR().fit(X, y):
-        small = compress(original, X, n_centers=20)
+        small = compress(original, X, n_centers=20, random_state=0)
         assert len(saved(small).getvalue()) < len(saved(original).getvalue()) / 10
         assert len(pickle.dumps(small)) < len(pickle.dumps(original)) / 10
 
@@ -267,7 +267,7 @@ def test_guarantees_are_for_the_compressed_machine_or_refused():
     for method in "compression", "pac_bayes":
         with pytest.raises(ValueError, match="cannot certify CompressedMachine"):
             lt.certify(small, X, y, method=method)
-    with pytest.raises(ValueError, match="the rows that the estimator was fitted on"):
+    with pytest.raises(ValueError, match="rows that the estimator was fitted on"):
         lt.certify(small, X, y, method="test")
     new = blobs(500, 2, seed=1)
     tested = lt.certify(small, *new, method="test")

@@ -29,6 +29,7 @@ from lt.interop.onnx import to_onnx
 from lt.losses import Hinge, Square
 
 NEW = blobs(300, 3, 4, seed=1)[0]
+CALIBRATED = {"probability": "calibrated", "random_state": 0}
 GAUSSIAN = kernels.Gaussian(2.0)
 
 
@@ -49,9 +50,11 @@ ESTIMATORS = {
     "pairs": (lt.SVC(decision_function_shape="ovo"), classes(4)),
     "two probabilities": (lt.SVC(probability=True, random_state=0), classes(2)),
     "four probabilities": (lt.SVC(probability=True, random_state=0), classes(4)),
+    "two calibrated": (lt.SVC(class_weight={"ant": 5}, **CALIBRATED), classes(2)),
+    "three calibrated": (lt.SVC(class_weight={"ant": 5}, **CALIBRATED), classes(3)),
     "linear": (lt.SVC(kernel="linear"), classes(3)),
     "sparse": (lt.SVC(), (sparse.csr_array(classes(3)[0]), classes(3)[1])),
-    "NuSVC": (lt.NuSVC(nu=0.7, probability=True, decision_function_shape="ovo"), classes(3)),
+    "NuSVC": (lt.NuSVC(nu=0.7, decision_function_shape="ovo", **CALIBRATED), classes(3)),
     "SVR": (lt.SVR(), targets()),
     "no centres": (lt.SVR(epsilon=10), targets()),
     "NuSVR": (lt.NuSVR(), targets(2)),
@@ -209,7 +212,7 @@ def test_a_data_frame_gives_an_input_for_each_column():
 
     frame["b"] = np.where(X[:, 1] > 0, "north", "south")
     encoder = make_column_transformer((StandardScaler(), ["a"]), (OneHotEncoder(), ["b"]))
-    pipeline = make_pipeline(encoder, lt.SVC(probability=True)).fit(frame, y)
+    pipeline = make_pipeline(encoder, lt.SVC(**CALIBRATED)).fit(frame, y)
     assert_same(run(to_onnx(pipeline, frame[:1]), columns(frame)), pipeline, frame, 1e-4)
 
 
