@@ -1,5 +1,6 @@
 from . import bounds as bounds
 from . import certification as certification
+from . import compression as compression
 from . import datasets as datasets
 from . import experiments as experiments
 from . import kernels as kernels
@@ -11,6 +12,8 @@ from .certification import AlarmThreshold as AlarmThreshold
 from .certification import Certificate as Certificate
 from .certification import SelectiveClassifier as SelectiveClassifier
 from .certification import certify as certify
+from .compression import CompressedMachine as CompressedMachine
+from .compression import compress as compress
 from .estimators.ridge.least_squares import KernelRidge as KernelRidge
 from .estimators.ridge.logistic import KernelLogisticRegression as KernelLogisticRegression
 from .estimators.ridge.subspace import SubspaceRidge as SubspaceRidge
@@ -20,6 +23,7 @@ from .estimators.search.svm import SVCCV as SVCCV
 from .estimators.search.svm import SVRCV as SVRCV
 from .estimators.svm.classifiers import SVC as SVC
 from .estimators.svm.classifiers import NuSVC as NuSVC
+from .estimators.svm.linear import LinearSVC as LinearSVC
 from .estimators.svm.outliers import OneClassSVM as OneClassSVM
 from .estimators.svm.regressors import SVR as SVR
 from .estimators.svm.regressors import NuSVR as NuSVR
@@ -27,6 +31,7 @@ from .exceptions import ConvergenceWarning as ConvergenceWarning
 from .exceptions import NotSeparableError as NotSeparableError
 from .interop.libsvm import load_libsvm as load_libsvm
 from .interop.libsvm import save_libsvm as save_libsvm
+from .interop.onnx import to_onnx as to_onnx
 from .interop.patching import patch_sklearn as patch_sklearn
 from .interop.patching import unpatch_sklearn as unpatch_sklearn
 from .interop.scikit_learn import from_sklearn as from_sklearn

@@ -44,6 +44,13 @@ class Expansion:
     offsets: Floats  # (outputs,)
     counts: Indices | None = None  # of the centres of each of three or more classes
 
+    @classmethod
+    def of_weights(cls, weights: Floats, offsets: Floats) -> "Expansion":
+        """Linear outputs, each of which has its row of `weights` as its only centre."""
+        expansion = cls(Linear(), weights, np.eye(len(weights)), offsets)
+        vars(expansion).update(weights=np.ascontiguousarray(weights.T), _weights_pay=True)
+        return expansion
+
     def evaluate(
         self,
         X: Rows,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,10 @@ class Solution:
     @property
     def norm(self) -> float:
         return math.sqrt(max(np.einsum("i,i", self.coef.ravel(), self.values.ravel()), 0.0))
+
+    def without_rows(self) -> "Solution":
+        """All that `convergence_of` reads, in next to no memory."""
+        return replace(self, variables=np.empty(0), values=np.empty(0))
 
     def move_back(
         self,

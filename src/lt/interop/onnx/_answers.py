@@ -15,6 +15,7 @@ from ...estimators.ridge.least_squares import KernelRidge
 from ...estimators.ridge.logistic import KernelLogisticRegression
 from ...estimators.ridge.subspace import SubspaceRidge, SubspaceSVC
 from ...estimators.svm.classifiers import SVC, NuSVC
+from ...estimators.svm.linear import LinearSVC
 from ...estimators.svm.outliers import OneClassSVM
 from ...estimators.svm.regressors import SVR, NuSVR
 from ...estimators.wrappers import unwrapped
@@ -24,7 +25,7 @@ from ._graph import Tensor
 
 MACHINES = (
     *(SVC, NuSVC, SVR, NuSVR, OneClassSVM, KernelRidge, KernelLogisticRegression),
-    *(SubspaceRidge, SubspaceSVC, Model, MarginModel),
+    *(LinearSVC, SubspaceRidge, SubspaceSVC, Model, MarginModel),
 )
 # The outputs of a graph, in their order, and the method that each stands for.
 METHODS = {
@@ -55,7 +56,7 @@ class Answers:
             return cls(fitted, () if fitted.clip is None else ((-fitted.clip, fitted.clip),))
         check_is_fitted(fitted)
         answers = cls(fitted)
-        if answers._has_sigmoids() and (source := getattr(fitted, "_source", None)):
+        if answers._has_sigmoids() and (source := fitted._source):
             raise ValueError(
                 f"This classifier cannot be exported: its probabilities follow {source}, which "
                 "finds them by an iteration that stops early. Fit it in lt, or without them."
@@ -101,7 +102,8 @@ class Answers:
         if self._has_sigmoids():
             return self._by_probabilities(values, len(classes))
         if len(classes) == 2:
-            return {"label": (scores >= 0).cast(np.int64), "scores": scores}
+            second = scores > 0 if isinstance(self.machine, LinearSVC) else scores >= 0
+            return {"label": second.cast(np.int64), "scores": scores}
         if isinstance(self.machine, SVC | NuSVC):
             return self._by_votes(values, len(classes))
         return {"label": values.argmax(), "scores": values}
@@ -116,7 +118,7 @@ class Answers:
         total = _margins(values, n_classes).reduce("Sum", 2)
         scores = _votes(values >= 0, n_classes) + total / ((total.op("Abs") + 1) * 3)
         votes = _votes(values > 0, n_classes)
-        if getattr(self.machine, "_source", None):  # ties go to the class that it listed first
+        if self.machine._source:  # ties go to the class that it listed first
             votes -= np.argsort(self.machine._source_order) / n_classes
         label = (scores if self.machine.break_ties else votes).argmax()
         return {"label": label, "scores": values if self._answers_by_pair() else scores}
