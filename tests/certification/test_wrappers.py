@@ -185,6 +185,8 @@ def test_groups_and_weights(wrapper):
     [
         lt.AlarmThreshold(lt.OneClassSVM(), random_state=0),
         lt.AlarmThreshold(lt.SVC(), limit="misses", random_state=0),
+        lt.AlarmThreshold(FrozenEstimator(FITTED)),
+        lt.SelectiveClassifier(FrozenEstimator(FITTED), random_state=0),
         lt.SelectiveClassifier(lt.SVC(), random_state=0),
         lt.SelectiveClassifier(lt.SVC(), 0.3, holdout_size=0.5, random_state=0),
         lt.SelectiveClassifier(lt.SVC(C=1e3, gamma=1e4), 0.02, random_state=0),

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
-from .._ext import cholesky
 from .._gram import Gram, require_finite
 from .._resources import require_memory, safe_symmetric_products
 from .._typing import Floats
+from ..solvers.factorisation import RidgeMatrix
 
 _TILE = 512
 _ALTERNATIVE = "Fit on fewer rows, or use split conformal intervals, which need no factor."
@@ -94,30 +94,18 @@ def factorise(gram: Gram, scale: Floats, alphas: Floats, threads: int) -> Triang
     what = f"The factor behind error bars for {size:,} training rows"
     if len(alphas) == 1:
         require_memory(8 * size**2, what, _ALTERNATIVE)
-        matrix = _scaled_matrix(gram, scale, alphas[0], threads)
-        largest = np.diagonal(matrix).max()
-        # Tiny pivots pass the factorisation, but its solutions are then rounding errors.
-        if cholesky.factor(matrix) and np.diagonal(matrix).min() ** 2 > 1e-15 * size * largest:
-            return Triangular(matrix)
-        del matrix
+        if (lower := RidgeMatrix(gram, scale, alphas[0], threads).cholesky(size)) is not None:
+            return Triangular(lower)
 
     require_memory(24 * size**2, what, _ALTERNATIVE)
-    matrix = _scaled_matrix(gram, scale, 0.0, threads)
+    matrix = RidgeMatrix(gram, scale, 0.0, threads).lower_triangle()
     with safe_symmetric_products(size):
-        values, basis = linalg.eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+        values, basis = linalg.eigh(
+            matrix.T, lower=False, overwrite_a=True, check_finite=False, driver="evd"
+        )
+    require_finite(values)
     # Wide enough for a matrix that was computed in float32.
     if values[0] < -1e-5 * values[-1]:
         raise ValueError(INDEFINITE)
     noise = max(np.finfo(float).eps * values[-1], 1e-150)
     return Spectral(values, basis, noise, exact=bool(values[0] + alphas.min() > size**0.5 * noise))
-
-
-def _scaled_matrix(gram: Gram, scale: Floats, alpha: float, threads: int) -> Floats:
-    matrix = gram.block(threads=threads)
-    np.fill_diagonal(matrix, gram.diagonal())
-    if (scale != 1).any():
-        matrix *= scale
-        matrix *= scale[:, None]
-    require_finite(matrix)
-    matrix[np.diag_indices(len(scale))] += alpha
-    return matrix

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._typing import Indices, Rows
 from ..estimators.ridge.base import BaseAllRows
+from ..estimators.ridge.least_squares import KernelRidge
 from ..estimators.ridge.subspace import SubspaceRidge, SubspaceSVC
 from ..estimators.svm.base import BaseSVM
 from ..model import Expansion, Model
@@ -43,7 +44,7 @@ def emptied(machine: Any) -> Any:
         shell.X_fit_ = _no_rows(shell.X_fit_)
         by_row = 1 if hasattr(shell, "classes_") else 0
         shell.dual_coef_ = shell.dual_coef_.take([], axis=by_row)
-        if hasattr(shell, "_problem"):  # what error bars need, with a weight for each row
+        if isinstance(shell, KernelRidge):  # what error bars need, with a weight for each row
             shell._problem = None
     else:
         shell._keep(emptied(shell.model_))

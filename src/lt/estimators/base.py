@@ -11,6 +11,7 @@ from sklearn import exceptions
 from .._data import blockwise
 from .._data.stored import require, require_shape
 from .._migration import upgrade_estimator
+from .._resources import blas_threads, thread_count
 from .._state import Public
 from ..exceptions import ConvergenceWarning as CoreConvergenceWarning
 from ._kernel_parameters import KernelParameters
@@ -74,8 +75,9 @@ def all_or_nothing(fit: Method) -> Method:
     @functools.wraps(fit)
     def guarded(self: Any, *args: Any, **kwargs: Any) -> Any:
         draft = _view(self, {k: v for k, v in vars(self).items() if k not in FEATURE_ATTRIBUTES})
-        fit(draft, *args, **kwargs)
-        draft._finish_fit()
+        with blas_threads(thread_count(getattr(self, "n_jobs", None))):
+            fit(draft, *args, **kwargs)
+            draft._finish_fit()
         self.__dict__ = vars(draft)
         return self
 

@@ -22,7 +22,12 @@ _OWN += tuple(
     if package.ispkg and not package.name.startswith("_") and f"lt.{package.name}" not in _OWN
 )
 # By the type of their description: a record is a dataclass, which its constructor rebuilds.
-_MODULES = {"record": _OWN, "estimator": _OWN, "splitter": ("sklearn.model_selection",)}
+_MODULES = {
+    "record": _OWN,
+    "estimator": _OWN,
+    "splitter": ("sklearn.model_selection",),
+    "frozen": ("sklearn.frozen",),
+}
 
 
 def _is_of_kind(cls: object, kind: str) -> bool:
@@ -30,6 +35,8 @@ def _is_of_kind(cls: object, kind: str) -> bool:
         return False
     if kind == "record":
         return issubclass(cls, Public) and is_dataclass(cls) and cls is not Custom
+    if kind == "frozen":
+        return cls.__name__ == "FrozenEstimator"
     return hasattr(cls, "_file_state") if kind == "estimator" else cls.__name__ in _SPLITTERS
 
 

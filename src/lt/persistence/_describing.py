@@ -55,6 +55,8 @@ class Describer:
         head = {"type": kind, "class": type(value).__name__}
         if kind == "splitter":
             return {**head, "parameters": self._named(splitter_arguments(value), where)}
+        if kind == "frozen":
+            return {**head, "estimator": self.describe(value.estimator, f"{where}.estimator")}
         if kind == "record":
             fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
             return {**head, "fields": self._named(fields, where)}

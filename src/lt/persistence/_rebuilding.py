@@ -49,6 +49,8 @@ def rebuild(description: Any, read: ArrayReader, version: int) -> Any:
             return rebuild_generator(name, inner(state))
         case {"type": "splitter", "class": str(name), "parameters": dict(parameters)}:
             return find_class("splitter", name)(**named(parameters))
+        case {"type": "frozen", "class": str(name), "estimator": estimator}:
+            return find_class("frozen", name)(inner(estimator))
         case {"type": "record", "class": str(name), "fields": dict(fields)}:
             return rebuild_record(find_class("record", name), named(fields), version)
         case {"type": "estimator", "class": str(name), "parameters": dict(), "state": dict(state)}:

@@ -33,12 +33,12 @@ class RidgeMatrix:
             return lambda vectors: _substitute(factor, vectors)
         return self._indefinite_inverse() or self._pseudo_inverse()
 
-    def cholesky(self) -> Floats | None:
-        """In the lower triangle; None unless the matrix is clearly positive definite."""
-        matrix = self._lower_triangle()
-        largest = np.diagonal(matrix).max()
+    def cholesky(self, margin: float = 1.0) -> Floats | None:
+        """In the lower triangle; None unless each pivot is this `margin` clear of rounding errors."""
+        matrix = self.lower_triangle()
+        least = 1e-15 * margin * np.diagonal(matrix).max()
         # Tiny pivots pass the factorisation, but its solutions are then rounding errors.
-        sound = cholesky.factor(matrix) and np.diagonal(matrix).min() ** 2 > 1e-15 * largest
+        sound = cholesky.factor(matrix) and np.diagonal(matrix).min() ** 2 > least
         return matrix if sound else None
 
     def single_error(self) -> float:
@@ -51,7 +51,7 @@ class RidgeMatrix:
         """In float32, for half the time and memory; None if that is too rough to factorise."""
         error = self.single_error()
         # The floor keeps tiny values, whose products are subnormal and slow, out of the matrix.
-        matrix = self._lower_triangle(np.float32, floor=1e-7 * error)
+        matrix = self.lower_triangle(np.float32, floor=1e-7 * error)
         matrix[np.diag_indices_from(matrix)] += max(2 * error - self.ridge, 0)
         if not cholesky.factor(matrix):
             return None
@@ -62,7 +62,7 @@ class RidgeMatrix:
 
         return invert
 
-    def _lower_triangle(self, dtype: DTypeLike = np.float64, floor: float = 0) -> NDArray[Any]:
+    def lower_triangle(self, dtype: DTypeLike = np.float64, floor: float = 0) -> NDArray[Any]:
         """The matrix, of which little above the diagonal is ever written."""
         size, scale = len(self.scale), self.scale
         what = f"A direct solve on {size:,} rows"
@@ -97,7 +97,7 @@ class RidgeMatrix:
         size = len(self.scale)
         what = f"A singular system of {size:,} rows"
         require_memory(24 * size**2, what, "Use a definite kernel and more regularisation.")
-        matrix = self._lower_triangle()
+        matrix = self.lower_triangle()
         values, basis = linalg.eigh(matrix, lower=True, overwrite_a=True, check_finite=False)
         require_finite(values)
         usable = np.abs(values) > 1e-15 * size**0.5 * np.abs(values).max()

@@ -237,3 +237,10 @@ def test_other_refusals():
         stopped = ridge(1e-3, max_iter=1).fit(rows, rows[:, 0])
     with pytest.raises(ValueError, match="exact fit"):
         stopped.predict_interval(NEW)
+
+
+def test_a_search_and_its_refit_give_no_intervals():
+    search = lt.KernelRidgeCV().fit(X, y)
+    for fitted in search, pickle.loads(pickle.dumps(search.best_estimator_)):
+        with pytest.raises(ValueError, match=r"a search chose.*Split conformal"):
+            fitted.predict_interval(NEW)

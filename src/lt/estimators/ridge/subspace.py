@@ -291,6 +291,7 @@ class SubspaceSVC(Classifier, _Subspace):
             control,
             offset=self.fit_intercept,
             classes=classes if binary else None,
+            scale=0.5 / ridge,
         )
         return self._keep(model)
 

@@ -151,6 +151,8 @@ class BaseSVM(BaseMachine):
 
     def _defer_objective(self, solutions: Sequence[Solution]) -> None:
         """Replaces the rough ‖f‖² in the objective of a fit that has been kept."""
+        if not solutions:
+            return
         rough = sum(np.sum(solution.coef * solution.values) for solution in solutions)
         rest, threads = float(self.convergence_.objective + rough / 2), thread_count(self.n_jobs)
         expansion = self._expand()

@@ -1,7 +1,7 @@
 """Support vector classifiers, one-vs-one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ from ..._typing import Floats, Indices, Rows
 from ...model import Convergence
 from ...solvers.control import Control
 from ...solvers.dual import solve_duals
-from ...solvers.solution import convergence_of
+from ...solvers.solution import Solution, convergence_of
 from .._inputs import require_y
 from .._labels import Labels
 from .._scoring import Classifier
@@ -65,6 +65,7 @@ class _Machines(NamedTuple):
     intercepts: Floats
     iterations: Indices
     convergence: Convergence
+    rough: Sequence[Solution] = ()  # whose objective is left until it is read
 
 
 def _wants_probabilities(estimator: "_Classifier") -> bool:
@@ -131,6 +132,7 @@ class _Classifier(Classifier, BaseSVM, ABC):
             self._slopes, self._biases = sigmoids
         self._keep_fit(X, *pairs.pack(machines.coef), machines.intercepts, machines.convergence)
         self.n_iter_ = machines.iterations
+        self._defer_objective(machines.rough)
         return self
 
     @property
@@ -267,7 +269,9 @@ class SVC(_Classifier):
         costs = np.where(labels.weights > 0, C, 0) * labels.weights
         gram = self._training_gram(X)
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
-        (solution,) = solve_duals([pairs.hinge_problem(gram, costs, guess)], control)
+        problem = pairs.hinge_problem(gram, costs, guess)
+        deferred = self._defers_objective(gram, len(pairs.counts))
+        (solution,) = solve_duals([problem], control, exact_objective=not deferred)
         assert solution.parts
         return gram, _Machines(
             solution.coef,
@@ -275,6 +279,7 @@ class SVC(_Classifier):
             np.asarray(solution.offsets[0]),
             solution.parts.iterations,
             convergence_of([solution], definite=gram.definite),
+            [solution] if deferred else [],
         )
 
 

@@ -66,8 +66,7 @@ class _Tube(MultiOutputMixin, Regressor, BaseSVM, ABC):
         solutions = solve_duals(problems, control, exact_objective=not deferred)
         intercepts = [self._intercept(solution) for solution in solutions]
         self._keep_outputs(X, rows, solutions, intercepts, gram)
-        if deferred:
-            self._defer_objective(solutions)
+        self._defer_objective(solutions if deferred else [])
         return self
 
     @predicting
