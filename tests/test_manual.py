@@ -1,26 +1,89 @@
-"""Runs the code of the README and of every page of the manual, and follows their links."""
+"""Runs the code of the README, the manual and the docstrings, and checks the outputs they show.
 
+A ``python`` block is run. An output is shown as in a docstring, after a ``>>>`` line, in a
+``pycon`` block, where ``...`` stands for any text. The blocks of a page share their variables.
+"""
+
+import ast
+import doctest
+import importlib
 import re
 from pathlib import Path
 
 import pytest
 
+import lt
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PACKAGE = Path(lt.__file__).parent
+SOURCES = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>> " in path.read_text("utf-8")]
+# A comment that starts with a value, as in "f(x)  # 0.25" or "a.shape  # (3, 2)".
+OUTPUT_COMMENT = re.compile(r"  # ([(\[]*[-−]?\d[\d./e-]*($|[:,)\]])|(True|False)$)")
 
 
 def code_blocks(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    """The language and the text of each."""
+    pattern = r"^```(python|pycon)\n(.*?)^```"
+    return re.findall(pattern, page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def check_examples(text, name, namespace):
+    test = doctest.DocTestParser().get_doctest(text, namespace, name, name, 0)
+    runner = doctest.DocTestRunner(False, False, doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
+    report = []
+    failed, attempted = runner.run(test, out=report.append, clear_globs=False)
+    assert attempted, f"{name} has no >>> line"
+    assert not failed, "".join(report)
+    namespace.update(test.globs)
+
+
+def run_page(page):
+    namespace = {"__name__": "__main__"}
+    for number, (language, block) in enumerate(code_blocks(page), 1):
+        name = f"{page.name}, block {number}"
+        if language == "pycon":
+            check_examples(block, name, namespace)
+        else:
+            exec(compile(block, name, "exec"), namespace)
+
+
+@pytest.fixture(autouse=True)
+def _no_files_or_windows(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "Agg")
 
 
 @pytest.mark.parametrize("page", list(filter(code_blocks, PAGES)), ids=lambda page: page.name)
-def test_the_code_runs(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
-    namespace = {"__name__": "__main__"}
-    for number, block in enumerate(code_blocks(page), 1):
-        exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
-    assert any(re.search(r"\blt\b", block) for block in code_blocks(page))
+def test_the_code_runs_and_gives_what_is_shown(page):
+    run_page(page)
+    assert any(re.search(r"\blt\b", block) for _, block in code_blocks(page))
+
+
+def test_a_wrong_output_is_caught(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("```python\nx = 2\n```\n```pycon\n>>> x + 1\n4\n```\n")
+    with pytest.raises(AssertionError, match=r"Expected:\s+4\s+Got:\s+3"):
+        run_page(page)
+
+
+@pytest.mark.parametrize("page", list(filter(code_blocks, PAGES)), ids=lambda page: page.name)
+def test_no_output_is_shown_in_a_comment(page):
+    lines = [line for _, block in code_blocks(page) for line in block.splitlines()]
+    unchecked = list(filter(OUTPUT_COMMENT.search, lines))
+    if unchecked and page.name in ("bounds.md", "scikit-learn.md"):
+        pytest.xfail("its outputs are not yet in pycon blocks")
+    assert unchecked == []
+
+
+# From the source, since doctest's own finder skips a class that names its public module.
+@pytest.mark.parametrize("path", SOURCES, ids=lambda path: str(path.relative_to(PACKAGE)))
+def test_docstrings_give_what_they_show(path):
+    name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+    module = importlib.import_module(name.removesuffix(".__init__"))
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Constant) and ">>> " in str(node.value):
+            check_examples(node.value, f"{path.name}, line {node.lineno}", dict(vars(module)))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
