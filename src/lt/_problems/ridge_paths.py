@@ -3,10 +3,12 @@
 Each fit minimises ``Σ weights · (y − f − b)² + ridge · ‖f‖²``, for a positive ridge.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from .._resources import available_memory, require_memory
-from .._typing import Floats, Rows
+from .._typing import Floats, Indices, Rows
 from ..model import Expansion
 from ..solvers.band_reduction import BandReduction
 from ..solvers.control import Control
@@ -16,41 +18,57 @@ from .sample import Sample
 
 # A solve by conjugate gradients takes about as long as this many flops for each entry of K.
 _ITERATIVE_FLOPS = 1500
+# Ridges go in batches, so that no array of coefficients or predictions has many more entries.
+_BATCH_ENTRIES = 2**20
+
+# For each ridge that is finished in time: its position, and an array with a column a target.
+RidgePath = Iterator[tuple[int, Floats]]
 
 
 def path_predictions(
     sample: Sample, ridges: Floats, queries: Rows, control: Control, *, offset: bool
-) -> Floats:
-    """What the fit for each ridge predicts, as queries × ridges × targets; NaN if out of time."""
-    if _reduction_pays(sample, len(ridges)):
-        scale = np.sqrt(sample.weights)
-        reduction = BandReduction(sample.gram, scale, control.threads)
-        scaled, offsets, _ = _solve_all(reduction, sample, ridges, offset)
-        coef = scale[:, None, None] * scaled
-    else:
-        coef, offsets = _solve_each(sample, ridges, control, offset)
-    centers, by_output = (
-        sample.kernel._centers(sample.source, sample.kept),
-        coef.reshape(len(coef), -1).T,
-    )
-    expansion = Expansion(sample.kernel, centers, by_output, offsets.ravel())
-    return expansion.evaluate(queries, threads=control.threads).reshape(-1, *offsets.shape)
+) -> RidgePath:
+    """What the fit for each ridge predicts for the queries."""
+    scale, system = np.sqrt(sample.weights), KernelSystem(sample.gram, control)
+    pays = _reduction_pays(sample, len(ridges))
+    reduction = BandReduction(sample.gram, scale, control.threads) if pays else None
+    centers = sample.kernel._centers(sample.source, sample.kept)
+    for batch in _batches(ridges, max(len(scale), queries.shape[0]) * sample.columns.shape[1]):
+        if reduction:
+            coef, offsets, _ = _solve_all(reduction, sample, ridges[batch], offset)
+            coef = scale[:, None, None] * coef
+        else:
+            coef, offsets = _solve_each(system, sample, ridges[batch], offset)
+        if not len(offsets):
+            return
+        by_output = coef.reshape(len(coef), -1).T
+        expansion = Expansion(sample.kernel, centers, by_output, offsets.ravel())
+        values = expansion.evaluate(queries, threads=control.threads).reshape(-1, *offsets.shape)
+        yield from zip(batch.tolist(), values.swapaxes(0, 1), strict=False)
 
 
 def leave_one_out_predictions(
     sample: Sample, ridges: Floats, control: Control, *, offset: bool
-) -> Floats:
-    """What the fit without a row predicts for it, as rows × ridges × targets."""
+) -> RidgePath:
+    """What the fit without a row predicts for it."""
     size, scale = len(sample.weights), np.sqrt(sample.weights)
     if size < 2:
         raise ValueError("Leave-one-out needs at least two rows with weight, but has 1 sample.")
     what = f"Exact leave-one-out on {size:,} rows"
     require_memory(13 * size**2, what, "Folds, such as cv=5, need not store the Gram matrix.")
     reduction = BandReduction(sample.gram, scale, control.threads)
-    scaled, _, given_up = _solve_all(reduction, sample, ridges, offset)
-    # If u = G S y, leaving out row i gives it the residual u_i / (S G)_ii.
-    diagonals = np.column_stack([reduction.inverse_diagonal(ridge) for ridge in ridges]) - given_up
-    return sample.columns[:, None] - scaled / (scale[:, None] * diagonals)[..., None]
+    for batch in _batches(ridges, sample.columns.size):
+        scaled, _, given_up = _solve_all(reduction, sample, ridges[batch], offset)
+        for at, step in enumerate(batch.tolist()):
+            # If u = G S y, leaving out row i gives it the residual u_i / (S G)_ii.
+            diagonal = reduction.inverse_diagonal(ridges[step]) - given_up[:, at]
+            yield step, sample.columns - scaled[:, at] / (scale * diagonal)[:, None]
+
+
+def _batches(ridges: Floats, entries_each: int) -> list[Indices]:
+    """The smallest comes first, so that its preconditioner is good enough for the others."""
+    order, size = np.argsort(ridges), max(_BATCH_ENTRIES // entries_each, 1)
+    return [order[first : first + size] for first in range(0, len(order), size)]
 
 
 def _reduction_pays(sample: Sample, n_ridges: int) -> bool:
@@ -64,11 +82,12 @@ def _reduction_pays(sample: Sample, n_ridges: int) -> bool:
 
 def _solve_all(
     reduction: BandReduction, sample: Sample, ridges: Floats, offset: bool
-) -> tuple[Floats, Floats, Floats | float]:
+) -> tuple[Floats, Floats, Floats]:
     """u = coef / √weights, the offsets, and what an offset takes off the inverse's diagonal."""
     scale, y = np.sqrt(sample.weights)[:, None], sample.columns
     if not offset:
-        return reduction.solve(scale * y, ridges), np.zeros((len(ridges), y.shape[1])), 0.0
+        offsets, given_up = np.zeros((len(ridges), y.shape[1])), np.zeros((len(y), len(ridges)))
+        return reduction.solve(scale * y, ridges), offsets, given_up
     mean = np.average(y, axis=0, weights=sample.weights)
     solved = reduction.solve(np.hstack([scale * (y - mean), scale]), ridges)
     # The last column tells how u answers to b, which is then set by Σ coef = 0.
@@ -78,13 +97,16 @@ def _solve_all(
 
 
 def _solve_each(
-    sample: Sample, ridges: Floats, control: Control, offset: bool
+    system: KernelSystem, sample: Sample, ridges: Floats, offset: bool
 ) -> tuple[Floats, Floats]:
-    system, (size, targets) = KernelSystem(sample.gram, control), sample.columns.shape
+    """Coefficients and offsets, for as many of the ridges as there is time for."""
+    size, targets = sample.columns.shape
     coef, offsets = np.empty((size, len(ridges), targets)), np.empty((len(ridges), targets))
-    # The smallest comes first, so that its preconditioner is good enough for the others.
-    for index in np.argsort(ridges):
-        solution = solve_ridge(system, sample.columns, sample.weights, ridges[index], offset=offset)
-        coef[:, index] = solution.coef
-        offsets[index] = np.nan if solution.status == "max_time" else solution.offsets
+    for index, ridge in enumerate(ridges):
+        if not system.control.seconds_left():
+            return coef[:, :index], offsets[:index]
+        solution = solve_ridge(system, sample.columns, sample.weights, ridge, offset=offset)
+        if solution.status == "max_time":
+            return coef[:, :index], offsets[:index]
+        coef[:, index], offsets[index] = solution.coef, solution.offsets
     return coef, offsets

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import wave
 
 import lt
+from lt._problems import ridge_paths
 from lt.solvers.band_reduction import BandReduction
 
 X, y = wave(70)
@@ -133,7 +136,7 @@ def test_tasks_go_to_the_active_joblib_backend():
         ({"alphas": []}, "alphas is empty"),
         ({"alphas": [1, 0]}, "alphas must be a finite number above 0"),
         ({"gammas": ["wide"]}, "gammas"),
-        ({"scoring": ["r2", "neg_max_error"]}, "one name"),
+        ({"scoring": ["r2", "neg_max_error"]}, "refit must name"),
         ({"scoring": lambda model, rows, y: model.predict(rows[:2])}, "only on the X"),
         ({"scoring": lambda model, rows, y: np.nan}, "NaN"),
         ({"cv": []}, "no splits"),
@@ -143,3 +146,25 @@ def test_tasks_go_to_the_active_joblib_backend():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         lt.KernelRidgeCV(**options).fit(X, y)
+
+
+@pytest.mark.resources
+@pytest.mark.parametrize("cv", [None, 2])
+def test_memory_does_not_grow_with_the_alphas(cv):
+    rows, Y = wave(300)[0], np.random.default_rng(0).standard_normal((300, 400))
+    search = lt.KernelRidgeCV(np.logspace(-2, 2, 100), cv=cv)
+    tracemalloc.start()
+    try:
+        search.fit(rows, Y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 100 * Y.nbytes / 2  # half of one array of all predictions
+
+
+@pytest.mark.parametrize(("cv", "alphas"), [(None, ALPHAS), (3, ALPHAS), (3, ALPHAS[:3])])
+def test_batches_of_alphas_change_nothing(cv, alphas, monkeypatch):
+    search = lt.KernelRidgeCV(alphas, cv=cv, fit_intercept=True)
+    expected = search.fit(X, y).cv_results_["mean_test_score"]
+    monkeypatch.setattr(ridge_paths, "_BATCH_ENTRIES", 150)
+    assert_allclose(search.fit(X, y).cv_results_["mean_test_score"], expected)

@@ -5,7 +5,7 @@ A subclass names the estimator that it tunes, and gives `_grid` and `_search`.
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from inspect import signature
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -13,28 +13,34 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.metrics import check_scoring, get_scorer
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags, indexable
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import number
 from ..._data.stored import require, require_same
 from ..._typing import Floats
 from ...exceptions import warn_caller
-from ...kernels import Kernel, reads_gamma
+from ...kernels import Kernel
 from ...solvers.control import noting_endings
 from .._inputs import require_y
 from ..base import FEATURE_ATTRIBUTES, BaseStored, all_or_nothing, require_flags
-from .results import tabulate
-from .tasks import SearchData, Split
+from .grid import Grid
+from .results import best_index, check_refit, note_missing_scores, score_names, tabulate
+from .scoring import SEVERAL, named_scorings
+from .tasks import Cell, Path, SearchData, Split
 
 # The share of max_time that is kept for the refit.
 _REFIT_SHARE = 0.25
+# What only some fits set.
+_CHOICE = ("best_index_", "best_params_", "best_score_")
+_REFIT = ("best_estimator_", "convergence_", "refit_time_")
 
-SEARCH_PARAMETERS = """refit : bool, default True
-        Whether to fit the best candidate on all rows.
+SEARCH_PARAMETERS = """refit : bool, str or callable, default True
+        Whether to fit the best candidate on all rows. With several scores, it names the one that
+        decides, or is False. A callable takes `cv_results_` and returns the best one's index.
     error_score : float or "raise", default NaN
         The score of a candidate whose fit or scoring fails, with a warning.
     max_time : float, optional
@@ -45,12 +51,15 @@ SEARCH_PARAMETERS = """refit : bool, default True
 
 SEARCH_ATTRIBUTES = """best_params_ : dict
     best_score_ : float
-        The mean test score of those parameters.
+        The mean test score of those parameters, unless `refit` is a callable.
     best_index_ : int
         Their position in `cv_results_`; the first, if several tie.
     cv_results_ : dict
         Laid out as in ``GridSearchCV``. Candidates that share work split its time equally.
     n_splits_ : int
+    scorer_ : callable or dict of callables
+    multimetric_ : bool
+        Whether there are several scores. Then only a `refit` gives the three ``best_`` values.
     best_estimator_ : estimator
         Fitted on all rows with `best_params_`, if `refit`. It makes the predictions.
     kernel_, convergence_, n_iter_
@@ -59,47 +68,6 @@ SEARCH_ATTRIBUTES = """best_params_ : dict
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features,)
         If X had column names."""
-
-
-def check_grid(
-    name: str, values: Any, *, words: Sequence[str | None] = (), **limits: Any
-) -> list[Any]:
-    """One value or several, as a list of numbers within `limits` (see `number`) and `words`."""
-    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
-    if not listed:
-        raise ValueError(f"{name} is empty; it needs at least one value.")
-    return [
-        value
-        if isinstance(value, str | None) and value in words
-        else number(f"Each value of {name}", value, **limits)
-        for value in listed
-    ]
-
-
-def check_gammas(gammas: Any, kernel: Any) -> list[Any]:
-    listed = check_grid("gammas", gammas, words=("scale", "auto", None), least=0)
-    if len(set(listed)) > 1 and not reads_gamma(kernel):
-        fault = (
-            f"kernel={kernel!r} does not take its width from gamma, so gammas would change nothing."
-        )
-        if not isinstance(kernel, str):
-            raise ValueError(f"{fault} Name the kernel, as in kernel='rbf', or leave gammas out.")
-        warn_caller(fault, UserWarning)  # GridSearchCV takes such a grid
-    return listed
-
-
-def _note_missing_scores(data: SearchData, missing: NDArray[np.bool_]) -> None:
-    if missing.any() and data.out_of_time():
-        data.note_endings(["max_time"])
-    elif missing.all():
-        causes = [data.notes[stage][0] for stage in ("fit", "scoring") if stage in data.notes]
-        cause = causes[0] if causes else "Are the test sets too small for scoring?"
-        raise ValueError(f"Every candidate's score is NaN. {cause}")
-    elif missing.any() and not {"fit", "scoring"} & data.notes.keys():
-        data.notes["NaN"] = (
-            f"{missing.sum()} candidate(s) have a score of NaN, and rank last.",
-            UserWarning,
-        )
 
 
 def _refitted_has(name: str) -> Callable[["BaseSearch"], bool]:
@@ -121,27 +89,36 @@ class BaseSearch(BaseStored, ABC):
     _tuned: ClassVar[type[BaseEstimator]]
     cv: Any
     scoring: Any
-    refit: bool
+    refit: Any
     progress: bool
     error_score: float | str
     max_time: float | None
     gammas: Any
-    _stored = ("cv_results_", "n_splits_", "best_index_", "best_params_", "best_score_")
+    kernel: Any
+    _leaves_one_out = False
+    _stored = ("cv_results_", "n_splits_")
 
     @abstractmethod
-    def _grid(self) -> dict[str, list[Any]]:
-        """The checked values of each searched parameter, under the tuned estimator's names."""
+    def _grid(self) -> Grid: ...
 
     @abstractmethod
     def _targets(self, y: Any, weights: Floats) -> NDArray[Any]:
         """Checked targets or labels."""
 
     @abstractmethod
-    def _search(self, data: SearchData, grid: dict[str, list[Any]], splits: list[Split]) -> Floats:
-        """Score every candidate on every split, in the form that `tabulate` takes."""
+    def _search(self, data: SearchData, cells: list[Cell], path: list[float]) -> list[Path]:
+        """Score each C or alpha of the `path` in each cell."""
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self._template())
+
+    def get_metadata_routing(self) -> Any:
+        """The requests of the search, which asks for `groups` if its `cv` does."""
+        request = get_routing_for_object(super().get_metadata_routing())
+        if request.fit.requests.get("groups") is None:
+            wanted = get_routing_for_object(self.cv).consumes("split", ["groups"])
+            request.fit.add_request(param="groups", alias=bool(wanted))
+        return request
 
     @all_or_nothing
     def fit(
@@ -167,9 +144,7 @@ class BaseSearch(BaseStored, ABC):
         -------
         self
         """
-        require_flags(self, "refit", "progress")
-        if not isinstance(self.error_score, Real) and self.error_score != "raise":
-            raise ValueError(f"error_score must be a number or 'raise', got {self.error_score!r}.")
+        scorings = self._check_options()
         grid, reader = self._grid(), self._template()
         seconds, started = reader._control().seconds_left(), time.time()
         require_y(self, y)
@@ -181,22 +156,28 @@ class BaseSearch(BaseStored, ABC):
             targets,
             weights,
             tuple(indexable(X, y if getattr(y, "shape", None) == targets.shape else targets)),
-            self._scorer(),
+            scorings,
             sample_weight is not None,
             self.error_score,
-            started + seconds * (1 - _REFIT_SHARE * self.refit),
+            started + seconds * (1 - _REFIT_SHARE * bool(self.refit)),
         )
         splits = self._splits(data, groups)
-        results = tabulate(grid, self._search(data, grid, splits), len(splits))
-        _note_missing_scores(data, np.isnan(results["mean_test_score"]))
+        cells = [Cell(s, *split, self._leaves_one_out) for s in grid.settings for split in splits]
+        paths, n_splits = self._search(data, cells, grid.path), len(splits)
+        outcomes = [
+            [path[step] for path in paths[setting * n_splits : (setting + 1) * n_splits]]
+            for setting, step in grid.places
+        ]
 
-        for name in "best_estimator_", "convergence_", "refit_time_":
+        for name in *_CHOICE, *_REFIT:
             self.__dict__.pop(name, None)
         self.__dict__.update({k: v for k, v in vars(reader).items() if k in FEATURE_ATTRIBUTES})
-        self.cv_results_, self.n_splits_ = results, len(splits)
-        self.best_index_ = int(results["rank_test_score"].argmin())
-        self.best_params_ = results["params"][self.best_index_]
-        self.best_score_ = float(results["mean_test_score"][self.best_index_])
+        self.cv_results_, self.n_splits_ = tabulate(grid, outcomes, list(scorings)), n_splits
+        note_missing_scores(data, outcomes, self.cv_results_, self._deciding_score())
+        if self.multimetric_:
+            check_refit(self.refit, score_names(self.cv_results_))
+        if self.refit or not self.multimetric_:
+            self._choose()
         if self.refit:
             left = max(started + seconds - time.time(), _REFIT_SHARE * seconds)
             self._refit(X, data, left)  # the user's own X, so that its column names are kept
@@ -204,9 +185,36 @@ class BaseSearch(BaseStored, ABC):
             warn_caller(message, category)
         return self
 
+    def _check_options(self) -> dict[str, Any]:
+        """Returns the scorings."""
+        require_flags(self, "progress")
+        if not (isinstance(self.refit, bool | np.bool_ | str) or callable(self.refit)):
+            raise ValueError(
+                f"refit must be True or False, a score's name or a callable, got {self.refit!r}."
+            )
+        if not isinstance(self.error_score, Real) and self.error_score != "raise":
+            raise ValueError(f"error_score must be a number or 'raise', got {self.error_score!r}.")
+        scorings = named_scorings(self._template(), self.scoring)
+        if isinstance(self.scoring, SEVERAL):
+            check_refit(self.refit, list(scorings))
+        return scorings
+
+    def _deciding_score(self) -> str | None:
+        """Its name in `cv_results_`, if there is one."""
+        if not self.multimetric_:
+            return "score"
+        return self.refit if self.refit in score_names(self.cv_results_) else None
+
+    def _choose(self) -> None:
+        results, name = self.cv_results_, self._deciding_score()
+        self.best_index_ = best_index(results, self.refit if callable(self.refit) else name)
+        self.best_params_ = results["params"][self.best_index_]
+        if not callable(self.refit):
+            self.best_score_ = float(results[f"mean_test_{name}"][self.best_index_])
+
     def _refit(self, X: Any, data: SearchData, seconds: float) -> None:
         start = time.perf_counter()
-        best = self._template().set_params(**self.best_params_, max_time=seconds)
+        best = data.estimator(self.best_params_ | {"max_time": seconds})
         with noting_endings() as statuses:  # so that the whole search warns once
             best.fit(X, data.y, sample_weight=data.weights)
         data.note_endings(statuses)
@@ -235,9 +243,26 @@ class BaseSearch(BaseStored, ABC):
 
     @available_if(_refitted_has("score"))
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Score `best_estimator_` by `scoring`."""
+        """Score `best_estimator_` by `scoring` or, of several scores, by the one that decided."""
         options = {} if sample_weight is None else {"sample_weight": sample_weight}
-        return float(self._scorer()(self._best(), X, y, **options))
+        best, scorer, name = self._best(), self.scorer_, self._deciding_score()
+        if name is None:
+            raise ValueError("score needs refit to name one of the scores; use one of scorer_.")
+        found = (scorer[name] if isinstance(scorer, dict) else scorer)(best, X, y, **options)
+        return float(found[name] if isinstance(found, dict) else found)
+
+    @property
+    def scorer_(self) -> Any:
+        """The scorer, or a dict of them by name."""
+        check_is_fitted(self, "cv_results_")
+        scorings = named_scorings(self._template(), self.scoring)
+        scorers = {name: get_scorer(scoring) for name, scoring in scorings.items()}
+        return scorers if isinstance(self.scoring, SEVERAL) else scorers["score"]
+
+    @property
+    def multimetric_(self) -> bool:
+        """Whether there are several scores."""
+        return score_names(self.cv_results_) != ["score"]
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -255,16 +280,23 @@ class BaseSearch(BaseStored, ABC):
         return self.best_estimator_.n_iter_
 
     def _check_state(self) -> None:
-        results, index = self.cv_results_, self.best_index_
-        require(results["params"][index] == self.best_params_, "best_params_ is not the best")
-        require_same(
-            "best_score_", self.best_score_, "cv_results_", results["mean_test_score"][index]
-        )
+        results, names = self.cv_results_, score_names(self.cv_results_)
+        require(names, "cv_results_ has no scores")
+        if not self.multimetric_ or vars(self).keys() & {*_CHOICE, *_REFIT}:
+            self._check_choice(results, names)
         if hasattr(self, "convergence_") or hasattr(self, "best_estimator_"):
             best = self.best_estimator_
             require(type(best) is self._tuned, "best_estimator_ is of another kind")
             for name in "n_features_in_", "convergence_":
                 require_same(name, getattr(self, name), "best_estimator_", getattr(best, name))
+
+    def _check_choice(self, results: dict[str, Any], names: list[str]) -> None:
+        index = self.best_index_
+        require(results["params"][index] == self.best_params_, "best_params_ is not the best")
+        if hasattr(self, "best_score_"):
+            means = [results[f"mean_test_{name}"][index] for name in names]
+            same = np.isclose(self.best_score_, means, rtol=0, atol=0, equal_nan=True)
+            require(same.any(), "best_score_ and cv_results_ disagree")
 
     def _best(self) -> Any:
         if not hasattr(self, "best_estimator_"):
@@ -275,23 +307,14 @@ class BaseSearch(BaseStored, ABC):
         shared = signature(self._tuned).parameters.keys() & vars(self).keys() - {"progress"}
         return self._tuned(**{name: getattr(self, name) for name in shared})
 
-    def _scorer(self) -> Callable[..., float]:
-        if self.scoring is None:
-            return get_scorer("accuracy" if is_classifier(self) else "r2")
-        if not (isinstance(self.scoring, str) or callable(self.scoring)):
-            raise ValueError(f"scoring must be one name or one callable, got {self.scoring!r}.")
-        return check_scoring(self._template(), self.scoring)
-
     def _splits(self, data: SearchData, groups: ArrayLike | None) -> list[Split]:
         splitter = check_cv(self.cv, data.y, classifier=is_classifier(self))
         every = np.arange(len(data.y))
         try:
             # Indexing turns masks and negative positions into row numbers.
-            splits = [(every[a], every[b]) for a, b in splitter.split(*data.given, groups)]
+            splits = [(every[a], every[b]) for a, b in splitter.split(*data.given, groups=groups)]
         except IndexError as error:
             raise ValueError(f"cv must give indices of the {len(every)} rows: {error}") from error
         if not splits:
             raise ValueError("cv gives no splits. Is it a generator that has been used up?")
-        if not all(data.weights[part].any() for split in splits for part in split):
-            raise ValueError("cv gives a split whose training or test rows have zero weight.")
         return splits

@@ -1,6 +1,7 @@
 """Choosing kernel ridge regression's alpha and gamma by cross-validation."""
 
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from sklearn.model_selection import LeaveOneOut
 from ..._data import as_targets
 from ..._problems.ridge_paths import leave_one_out_predictions, path_predictions
 from ..._problems.sample import Sample
-from ..._typing import Floats, Indices
+from ..._typing import Floats
 from ..base import keep_parameters
 from ..ridge.least_squares import KernelRidge
-from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS, BaseSearch, check_gammas, check_grid
-from .tasks import SearchData, Split, run_tasks
+from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS, BaseSearch
+from .grid import Grid, check_gammas, check_grid
+from .scoring import HeldOut
+from .tasks import Cell, Path, SearchData, Split, run_tasks, until_failure
 
 
 class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
@@ -37,8 +40,9 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         By default, or with ``LeaveOneOut()``, exact leave-one-out: the predictions for all rows
         are scored together, as one split. That takes 13 · n_rows² bytes, and a gamma of "scale"
         is computed from all rows. Anything else gives the scores of ``GridSearchCV``.
-    scoring : str or callable, optional
-        A scikit-learn scorer; by default R². It may call ``predict`` on the rows that it gets.
+    scoring : str, callable, list or dict, optional
+        As in ``GridSearchCV``; by default R². Under leave-one-out, a scorer may only call
+        ``predict``, on the rows that it gets.
     {SEARCH_PARAMETERS}
 
     Attributes
@@ -68,7 +72,7 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         tol: float | None = None,
         cv: Any = None,
         scoring: Any = None,
-        refit: bool = True,
+        refit: Any = True,
         n_jobs: int | None = None,
         progress: bool = False,
         max_time: float | None = None,
@@ -79,16 +83,14 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         keep_parameters(locals())
 
     @property
-    def _leaves_one_out(self) -> bool:
+    def _leaves_one_out(self) -> bool:  # type: ignore[override]
         return self.cv is None or isinstance(self.cv, LeaveOneOut)
 
-    def _grid(self) -> dict[str, list[Any]]:
-        grid = {"alpha": check_grid("alphas", self.alphas, above=0)}
-        return (
-            grid
-            if self.gammas is None
-            else grid | {"gamma": check_gammas(self.gammas, self.kernel)}
-        )
+    def _grid(self) -> Grid:
+        values = {"alpha": check_grid("alphas", self.alphas, above=0)}
+        if self.gammas is not None:
+            values["gamma"] = check_gammas(self.gammas, self.kernel)
+        return Grid("alpha", values, self.kernel)
 
     def _targets(self, y: Any, weights: Floats) -> Floats:
         return as_targets(y, len(weights))
@@ -101,42 +103,32 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         rows = np.flatnonzero(data.weights)
         return [(rows, rows)]
 
-    def _search(self, data: SearchData, grid: dict[str, list[Any]], splits: list[Split]) -> Floats:
-        alphas, gammas = np.array(grid["alpha"]), grid.get("gamma", [None])
-        tasks = [
-            (alphas, gamma, train, test, self._leaves_one_out)
-            for gamma in gammas
-            for train, test in splits
-        ]
-        return np.array(run_tasks(_score_alphas, data, tasks, progress=self.progress))
+    def _search(self, data: SearchData, cells: list[Cell], path: list[float]) -> list[Path]:
+        tasks = [(cell, path) for cell in cells]
+        return run_tasks(_score_alphas, data, tasks, progress=self.progress)
 
 
-def _score_alphas(
-    data: SearchData, alphas: Floats, gamma: Any, train: Indices, test: Indices, leave_one_out: bool
-) -> Floats:
-    """Scores, seconds of fitting and seconds of scoring, as 3 × alphas."""
-    start, ridge, found = time.perf_counter(), data.template, np.zeros((3, len(alphas)))
-    found[0] = np.nan
+def _score_alphas(data: SearchData, cell: Cell, alphas: list[float]) -> Path:
+    held_out, reached, start = HeldOut(data, cell), {}, time.perf_counter()
+    failures: list[Exception] = []
+    for step, values in until_failure(_follow(data, cell, np.array(alphas)), failures):
+        outputs = {"predict": values.reshape(len(values), *data.y.shape[1:])}
+        reached[step] = held_out.score({"alpha": alphas[step]}, outputs, 0.0)
+        if data.out_of_time():
+            break
+    seconds = time.perf_counter() - start - sum(each.score_seconds for each in reached.values())
+    for outcome in reached.values():
+        outcome.fit_seconds = seconds / len(reached)
+    return data.path(reached, len(alphas), failures)
+
+
+def _follow(data: SearchData, cell: Cell, alphas: Floats) -> Iterator[tuple[int, Floats]]:
     if data.out_of_time():
-        return found
-    control, weights, offset = data.control(), data.training_weights(train), ridge.fit_intercept
-    try:
-        kernel = ridge._kernel_for(data.X, weights, gamma)
-        sample = Sample.checked(data.X, data.y, kernel, weights, classify=False)
-        if leave_one_out:
-            values = leave_one_out_predictions(sample, alphas, control, offset=offset)
-        else:
-            values = path_predictions(sample, alphas, data.X[test], control, offset=offset)
-    except Exception as error:
-        found[0] = data.failed("fit", error)
-        return found
-    fitted, score, shape = (
-        time.perf_counter(),
-        data.scoring_on(test),
-        (len(test), *data.y.shape[1:]),
-    )
-    for index, part in enumerate(values.swapaxes(0, 1)):
-        if not np.isnan(part).all():  # as it is if max_time cut its fit short
-            found[0, index] = score({"predict": part.reshape(shape)})
-    found[1:] = np.diff([start, fitted, time.perf_counter()])[:, None] / len(alphas)
-    return found
+        return
+    control, offset = data.control(), data.template.fit_intercept
+    weights = data.training_weights(cell.train)
+    sample = Sample.checked(data.X, data.y, data.kernel(cell), weights, classify=False)
+    if cell.leaves_one_out:
+        yield from leave_one_out_predictions(sample, alphas, control, offset=offset)
+    else:
+        yield from path_predictions(sample, alphas, data.X[cell.test], control, offset=offset)

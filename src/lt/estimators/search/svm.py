@@ -14,6 +14,7 @@ from ..._gram import Gram
 from ..._problems.pairs import OneVsOne
 from ..._problems.votes import vote_scores, winners
 from ..._typing import Floats
+from ...kernels import Kernel
 from ...model import Expansion
 from ...solvers.solution import Solution
 from .._labels import Labels
@@ -21,8 +22,8 @@ from ..base import keep_parameters
 from ..svm.classifiers import SVC
 from ..svm.regressors import SVR
 from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS
-from .svm_paths import BaseSVMSearch, Cell, Fold
-from .tasks import SearchData
+from .svm_paths import BaseSVMSearch, Fold
+from .tasks import Cell, SearchData
 
 _SUMMARY = f"""It gives the scores of ``GridSearchCV``, with every fit solved to `tol`. Each C
     starts from the solution for the one below it, all splits and gammas are solved side by side,
@@ -44,9 +45,8 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
     __doc__ = f"""`lt.SVC` with C and gamma chosen by cross-validation.
 
     {_SUMMARY}
-    scoring : str or callable, optional
-        A scikit-learn scorer; by default accuracy. It may call ``predict`` and
-        ``decision_function`` on the rows that it gets.
+    scoring : str, callable, list or dict, optional
+        As in ``GridSearchCV``; by default accuracy.
     kernel, degree, coef0, class_weight, tol, shrinking, cache_size, max_iter, n_jobs
         As in `lt.SVC`.
 
@@ -73,7 +73,7 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         max_iter: int = -1,
         cv: Any = 5,
         scoring: Any = None,
-        refit: bool = True,
+        refit: Any = True,
         n_jobs: int | None = None,
         progress: bool = False,
         max_time: float | None = None,
@@ -90,7 +90,7 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         return len(np.unique(y)) - 1
 
     @staticmethod
-    def _fold(data: SearchData, gram: Gram, cell: Cell, threads: int) -> Fold:
+    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, threads: int) -> Fold:
         labels = Labels.checked(
             data.y, data.training_weights(cell.train), data.template.class_weight
         )
@@ -100,9 +100,7 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         def outputs(solutions: Sequence[Solution]) -> dict[str, Any]:
             support, counts, coef = pairs.pack([solution.coef for solution in solutions])
             offsets = np.array([solution.offsets[0] for solution in solutions])
-            expansion = Expansion(
-                cell.kernel, support, coef, offsets, counts if n_classes > 2 else None
-            )
+            expansion = Expansion(kernel, support, coef, offsets, counts if n_classes > 2 else None)
             values = expansion.read_off(gram, support, cell.test, threads=threads)
             return {
                 "predict": labels.classes[winners(values, n_classes)],
@@ -119,8 +117,8 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
     __doc__ = f"""`lt.SVR` with C and gamma chosen by cross-validation.
 
     {_SUMMARY}
-    scoring : str or callable, optional
-        A scikit-learn scorer; by default R². It may call ``predict`` on the rows that it gets.
+    scoring : str, callable, list or dict, optional
+        As in ``GridSearchCV``; by default R².
     kernel, degree, coef0, epsilon, tol, shrinking, cache_size, max_iter, n_jobs
         As in `lt.SVR`.
 
@@ -146,7 +144,7 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
         max_iter: int = -1,
         cv: Any = 5,
         scoring: Any = None,
-        refit: bool = True,
+        refit: Any = True,
         n_jobs: int | None = None,
         progress: bool = False,
         max_time: float | None = None,
@@ -163,14 +161,14 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
         return 2 * y[0].size
 
     @staticmethod
-    def _fold(data: SearchData, gram: Gram, cell: Cell, threads: int) -> Fold:
+    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, threads: int) -> Fold:
         weights = data.training_weights(cell.train)
         rows = np.flatnonzero(weights > 0)
 
         def outputs(solutions: Sequence[Solution]) -> dict[str, Any]:
             coef = np.array([solution.coef for solution in solutions])
             used, offsets = coef.any(axis=0), np.array([each.offsets[0] for each in solutions])
-            expansion = Expansion(cell.kernel, rows[used], coef[:, used], offsets)
+            expansion = Expansion(kernel, rows[used], coef[:, used], offsets)
             values = expansion.read_off(gram, rows[used], cell.test, threads=threads).T
             return {"predict": values.reshape(len(cell.test), *data.y.shape[1:])}
 

@@ -3,11 +3,11 @@
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from contextlib import suppress
+from itertools import accumulate, groupby, pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
 
-import numpy as np
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
@@ -15,14 +15,15 @@ from tqdm.auto import tqdm
 from ..._gram import Gram
 from ..._problems.cost_path import cost_path
 from ..._resources import available_memory
-from ..._typing import Floats, Indices
 from ...exceptions import warn_caller
-from ...kernels import Kernel
+from ...kernels import Kernel, reads_gamma
 from ...solvers.control import noting_endings
 from ...solvers.dual import DualProblem
 from ...solvers.solution import Solution
-from .base import BaseSearch, check_gammas, check_grid
-from .tasks import SearchData, Split, run_tasks
+from .base import BaseSearch
+from .grid import Grid, check_gammas, check_grid
+from .scoring import HeldOut
+from .tasks import Cell, Outcome, Path, SearchData, run_tasks, until_failure
 
 # Rows, over all problems, that are solved in one batch; each takes about 100 bytes.
 _BATCH_ROWS = 2**21
@@ -31,78 +32,57 @@ _COSTLY = 12
 _STORED_BYTES = 2**30
 
 
-class Cell(NamedTuple):
-    """One gamma on one split."""
-
-    kernel: Kernel
-    train: Indices
-    test: Indices
-
-
 class Fold(NamedTuple):
     problems: list[DualProblem]  # for C = 1
     outputs: Callable[[Sequence[Solution]], dict[str, Any]]  # on the test rows, for a scorer
 
 
+MakeFold = Callable[[SearchData, Cell, Kernel, Gram, int], Fold]
+
+
 class BaseSVMSearch(BaseSearch):
     Cs: Any
-    kernel: Any
 
     @staticmethod
     @abstractmethod
-    def _fold(data: SearchData, gram: Gram, cell: Cell, threads: int) -> Fold: ...
+    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, threads: int) -> Fold: ...
 
     @staticmethod
     @abstractmethod
     def _variables_per_row(y: NDArray[Any]) -> int: ...
 
-    def _grid(self) -> dict[str, list[Any]]:
+    def _grid(self) -> Grid:
         if isinstance(self.Cs, Integral) and int(self.Cs) > 1:
             message = (
                 f"Cs={self.Cs} is one value of C, and not a number of values as in "
                 f"LogisticRegressionCV. For those, pass Cs=np.logspace(-2, 3, {self.Cs})."
             )
             warn_caller(message, UserWarning)
-        return {
-            "C": check_grid("Cs", self.Cs, above=0),
-            "gamma": check_gammas(self.gammas, self.kernel),
-        }
+        Cs, gammas = check_grid("Cs", self.Cs, above=0), check_gammas(self.gammas, self.kernel)
+        return Grid("C", {"C": Cs, "gamma": gammas}, self.kernel)
 
-    def _search(self, data: SearchData, grid: dict[str, list[Any]], splits: list[Split]) -> Floats:
-        cells = [
-            Cell(
-                data.template._kernel_for(data.X, data.training_weights(train), gamma), train, test
-            )
-            for gamma in grid["gamma"]
-            for train, test in splits
-        ]
-        # A kernel that ignores gamma, or a repeated gamma, is solved once.
-        keys = [(_identity(cell.kernel), index % len(splits)) for index, cell in enumerate(cells)]
-        distinct = dict(zip(keys, cells, strict=True))
-        found = self._score_cells(data, list(distinct.values()), grid["C"], len(splits))
-        by_key = dict(zip(distinct, found, strict=True))
-        return np.array([by_key[key] for key in keys])
-
-    def _score_cells(
-        self, data: SearchData, cells: list[Cell], Cs: list[float], n_splits: int
-    ) -> Floats:
+    def _search(self, data: SearchData, cells: list[Cell], path: list[float]) -> list[Path]:
         if effective_n_jobs(None) > 1:  # the user has set up a joblib backend, such as Dask's
-            tasks = [(self._fold, [cell], Cs) for cell in cells]
-            return np.concatenate(run_tasks(_score_batch, data, tasks, progress=self.progress))
-        gram = cells[0].kernel._gram(data.X)
-        rows = len(cells[0].train) * self._variables_per_row(data.y)
-        size = min(max(_BATCH_ROWS // rows, 1), n_splits if _worth_storing(gram) else len(cells))
-        bar = tqdm(desc="lt", total=len(cells) * len(Cs), unit=" fits", disable=not self.progress)
+            tasks = [(self._fold, cell, path) for cell in cells]
+            return run_tasks(_score_cell, data, tasks, progress=self.progress)
+        rows = max(len(cells[0].train), 1) * self._variables_per_row(data.y)
+        batches = _batches(data, cells, max(_BATCH_ROWS // rows, 1))
+        total = len(cells) * len(path)
+        bar = tqdm(desc="lt", total=total, unit=" fits", disable=not self.progress)
         with bar, noting_endings() as statuses:
-            batches = (cells[first : first + size] for first in range(0, len(cells), size))
-            found = [_score_batch(data, self._fold, batch, Cs, bar.update) for batch in batches]
+            found = [_score_batch(data, self._fold, batch, path, bar.update) for batch in batches]
         data.note_endings(statuses)
-        return np.concatenate(found)
+        return [each for paths in found for each in paths]
 
 
-def _identity(kernel: Kernel) -> str:
-    """Equal for equal kernels of one search, even if they hold a function that has no hash."""
-    return repr(kernel)
+def _batches(data: SearchData, cells: list[Cell], size: int) -> Iterator[list[Cell]]:
+    """Runs of at most `size` cells, which have one gamma if its values are to be stored."""
+    groups = [cells]
+    with suppress(Exception):  # the fits will meet the error again, and report it
+        if _worth_storing(data.kernel(cells[0])._gram(data.X)):
+            groups = [list(run) for _, run in groupby(cells, lambda c: c.setting.get("gamma"))]
+    for group in groups:
+        yield from (group[first : first + size] for first in range(0, len(group), size))
 
 
 def _worth_storing(gram: Gram) -> bool:
@@ -110,58 +90,54 @@ def _worth_storing(gram: Gram) -> bool:
     return costly and 8 * gram.shape[0] ** 2 <= min(_STORED_BYTES, available_memory() / 4)
 
 
+def _score_cell(data: SearchData, make_fold: MakeFold, cell: Cell, Cs: list[float]) -> Path:
+    return _score_batch(data, make_fold, [cell], Cs)[0]
+
+
 def _score_batch(
     data: SearchData,
-    make_fold: Callable[[SearchData, Gram, Cell, int], Fold],
+    make_fold: MakeFold,
     cells: list[Cell],
     Cs: list[float],
     count_fits: Callable[[int], Any] = lambda count: None,
-) -> Floats:
-    """Scores, seconds of fitting and seconds of scoring, as cells × 3 × Cs."""
-    results, waiting = np.zeros((len(cells), 3, len(Cs))), np.ones(len(Cs), bool)
-    results[:, 0] = np.nan
-    try:
-        for index, found in _follow_path(data, make_fold, cells, Cs):
-            results[..., index], waiting[index] = found, False
-            count_fits(len(cells))
-    except Exception as error:
-        if len(cells) > 1:  # each on its own, to find which failed
-            return np.concatenate([_score_batch(data, make_fold, [cell], Cs) for cell in cells])
-        results[0, 0, waiting] = data.failed("fit", error)
-    return results
+) -> list[Path]:
+    held_out = [HeldOut(data, cell) for cell in cells]
+    reached: list[dict[int, Outcome]] = [{} for _ in cells]
+    failures: list[Exception] = []
+    for step, at, outputs, seconds in until_failure(_follow(data, make_fold, cells, Cs), failures):
+        reached[at][step] = held_out[at].score({"C": Cs[step]}, outputs, seconds)
+        count_fits(1)
+    if failures and len(cells) > 1:  # each on its own, to find which failed
+        return [_score_cell(data, make_fold, cell, Cs) for cell in cells]
+    return [data.path(each, len(Cs), failures) for each in reached]
 
 
-def _follow_path(
-    data: SearchData,
-    make_fold: Callable[[SearchData, Gram, Cell, int], Fold],
-    cells: list[Cell],
-    Cs: list[float],
-) -> Iterator[tuple[int, Floats]]:
-    """For each C that is finished in time: its position, and its results as cells × 3."""
+def _follow(
+    data: SearchData, make_fold: MakeFold, cells: list[Cell], Cs: list[float]
+) -> Iterator[tuple[int, int, dict[str, Any], float]]:
+    """For each fit that ends in time: which C and cell it is, its outputs and its seconds."""
     if data.out_of_time():
         return
     clock, control = time.perf_counter(), data.control()
-    kernels = {_identity(cell.kernel): cell.kernel for cell in cells}
-    grams = {key: kernel._gram(data.X) for key, kernel in kernels.items()}
-    for key, gram in grams.items():
-        if len(grams) == 1 and len(cells) * len(Cs) > 3 and _worth_storing(gram):
-            grams[key] = gram.stored(control.threads)
-    folds = [make_fold(data, grams[_identity(c.kernel)], c, control.threads) for c in cells]
-    scorers = [data.scoring_on(cell.test) for cell in cells]
-    edges = [0, *accumulate(len(fold.problems) for fold in folds)]
+    kernels = [data.kernel(cell) for cell in cells]
+    grams = _grams(data, kernels, len(cells) * len(Cs), control.threads)
+    folds = [make_fold(data, *p, control.threads) for p in zip(cells, kernels, grams, strict=True)]
+    edges = list(pairwise([0, *accumulate(len(fold.problems) for fold in folds)]))
 
-    for index, solutions in cost_path([p for f in folds for p in f.problems], Cs, control):
+    for step, solutions in cost_path([p for f in folds for p in f.problems], Cs, control):
         if any(solution.status == "max_time" for solution in solutions):
             return
-        found, fit_seconds = [], (time.perf_counter() - clock) / len(cells)
-        for score, fold, (first, last) in zip(scorers, folds, pairwise(edges), strict=True):
-            clock = time.perf_counter()
-            found.append(
-                (
-                    score(fold.outputs(solutions[first:last])),
-                    fit_seconds,
-                    time.perf_counter() - clock,
-                )
-            )
-        yield index, np.array(found)
+        seconds = (time.perf_counter() - clock) / len(cells)
+        for at, (first, last) in enumerate(edges):
+            yield step, at, folds[at].outputs(solutions[first:last]), seconds
         clock = time.perf_counter()
+
+
+def _grams(data: SearchData, kernels: list[Kernel], n_fits: int, threads: int) -> list[Gram]:
+    """One for each of these kernels, which differ in gamma at most. Equal ones share theirs."""
+    keys = [repr(kernel) if reads_gamma(data.template.kernel) else "" for kernel in kernels]
+    distinct = dict(zip(keys, kernels, strict=True))
+    grams = {key: kernel._gram(data.X) for key, kernel in distinct.items()}
+    if len(grams) == 1 and n_fits > 3 and _worth_storing(grams[keys[0]]):
+        grams[keys[0]] = grams[keys[0]].stored(threads)
+    return [grams[key] for key in keys]

@@ -1,52 +1,52 @@
 """The parts of a search that may run in another process, and what they report back."""
 
 import dataclasses
+import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import FitFailedWarning
-from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from ..._typing import Floats, Indices, Rows
+from ...kernels import Kernel
 from ...solvers.control import Control, noting_endings
 from ..base import ConvergenceWarning
+from .grid import Params
 
 Split = tuple[Indices, Indices]  # training rows, test rows
+Step = TypeVar("Step")
 
 
-class _Answers:
-    """Stands in for a fitted estimator before a scorer, with its outputs on the test rows."""
+class Cell(NamedTuple):
+    """One setting on one split, where a path over C or alpha is followed."""
 
-    def __init__(self, template: BaseEstimator, X: Rows, outputs: dict[str, Any]) -> None:
-        self._template, self._X, self._outputs = template, X, outputs
+    setting: Params
+    train: Indices
+    test: Indices
+    leaves_one_out: bool  # whether each test row is predicted by a fit on all the others
 
-    def __sklearn_tags__(self) -> Any:
-        return get_tags(self._template)
 
-    def __getattr__(self, name: str) -> Any:
-        if name == "score":
-            return partial(type(self._template).score, self)
-        if name.startswith("_") or name not in self._outputs:
-            offered = ", ".join([*self._outputs, "score"])
-            raise AttributeError(f"In this search, scoring can use {offered}, but not {name}.")
-        if name.endswith("_"):
-            return self._outputs[name]
+@dataclass
+class Outcome:
+    """How one candidate did on one split. By default, it was not reached in time."""
 
-        def method(X: Rows) -> Any:
-            if X is not self._X:
-                raise ValueError(f"In this search, scoring can call {name} only on the X it gets.")
-            return self._outputs[name]
+    scores: dict[str, Any] = field(default_factory=dict)
+    otherwise: float = math.nan  # for a score that is not among them
+    fit_seconds: float = 0.0
+    score_seconds: float = 0.0
+    fit_failed: bool = False
 
-        method.__name__ = name  # scikit-learn's scorers go by it
-        return method
+    def score(self, name: str) -> float:
+        return self.scores.get(name, self.otherwise)
+
+
+Path = list[Outcome]  # of one cell, for each C or alpha
 
 
 @dataclass(frozen=True)
@@ -58,15 +58,25 @@ class SearchData:
     y: NDArray[Any]
     weights: Floats
     given: tuple[Any, Any]  # X and y as the user passed them, which is how a scorer gets them
-    scorer: Callable[..., float]
+    scorings: dict[str, Any]  # see `named_scorings`
     weighted: bool  # whether the user gave weights, which the scorer then gets too
     error_score: float | str
     deadline: float  # on time.time, which machines share
     # The first message of each kind of trouble, so that the whole search warns of it once.
     notes: dict[str, tuple[str, type[Warning]]] = field(default_factory=dict)
 
+    def estimator(self, params: Params) -> Any:
+        """The template with these parameters."""
+        return type(self.template)(**vars(self.template) | params)
+
+    def kernel(self, cell: Cell) -> Kernel:
+        estimator = self.estimator(cell.setting)
+        return estimator._kernel_for(self.X, self.training_weights(cell.train), estimator.gamma)
+
     def training_weights(self, train: Indices) -> Floats:
         """For every row; zero outside `train`."""
+        if not self.weights[train].any():
+            raise ValueError("cv gives a split whose training rows have zero weight.")
         return self.weights * np.bincount(train, minlength=len(self.weights))
 
     def out_of_time(self) -> bool:
@@ -98,53 +108,40 @@ class SearchData:
         self.notes.setdefault(stage, (message, FitFailedWarning if stage == "fit" else UserWarning))
         return float(self.error_score)
 
-    def scoring_on(self, test: Indices) -> Callable[[dict[str, Any]], float]:
-        """Scores a candidate by its outputs on these rows.
-
-        They are named as on an estimator: predict, and decision_function and classes_ if need be.
-        """
-        X, y = (_safe_indexing(part, test) for part in self.given)
-
-        def score(outputs: dict[str, Any]) -> float:
-            try:
-                return float(self._score(_Answers(self.template, X, outputs), X, y, test))
-            except Exception as error:
-                return self.failed("scoring", error)
-
-        return score
-
-    def _score(self, answers: _Answers, X: Any, y: Any, test: Indices) -> float:
-        if self.weighted and "weights" not in self.notes:
-            try:
-                return self.scorer(answers, X, y, sample_weight=self.weights[test])
-            except TypeError as error:  # a scorer has no public way to say what its metric takes
-                if "sample_weight" not in str(error):
-                    raise
-            message = "The scoring does not support sample_weight, so only the fits are weighted."
-            self.notes["weights"] = message, UserWarning
-        return self.scorer(answers, X, y)
+    def path(self, reached: dict[int, Outcome], size: int, failures: list[Exception]) -> Path:
+        """The steps that were not reached failed, or else ran out of time."""
+        rest = Outcome()
+        if failures:
+            rest = Outcome(otherwise=self.failed("fit", failures[0]), fit_failed=True)
+        return [reached.get(step, rest) for step in range(size)]
 
 
-def _with_notes(
-    function: Callable[..., Floats], data: SearchData, *task: Any
-) -> tuple[Floats, Any]:
+def until_failure(steps: Iterator[Step], failures: list[Exception]) -> Iterator[Step]:
+    """Ends at an error of the fits and lists it. One in the caller's loop is raised as usual."""
+    try:
+        yield from steps
+    except Exception as error:
+        failures.append(error)
+
+
+def _with_notes(function: Callable[..., Path], data: SearchData, *task: Any) -> tuple[Path, Any]:
     with noting_endings() as statuses:
-        cells = function(data, *task)
+        path = function(data, *task)
     data.note_endings(statuses)
-    return cells, data.notes
+    return path, data.notes
 
 
 def run_tasks(
-    function: Callable[..., Floats],
+    function: Callable[..., Path],
     data: SearchData,
     tasks: Sequence[tuple[Any, ...]],
     *,
     progress: bool,
-) -> list[Floats]:
+) -> list[Path]:
     """``function(data, *task)`` for each task, on joblib's active backend."""
     parallel = Parallel(prefer="threads", return_as="generator" if progress else "list")
     done = parallel(delayed(_with_notes)(function, data, *task) for task in tasks)
     results = list(tqdm(done, desc="lt", total=len(tasks), unit=" tasks", disable=not progress))
     for _, notes in results:
         data.notes.update(notes | data.notes)
-    return [cells for cells, _ in results]
+    return [path for path, _ in results]

@@ -1,0 +1,70 @@
+"""The values that a search tries, and the candidates that they make."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import ParameterGrid
+
+from ..._data import number
+from ...exceptions import warn_caller
+from ...kernels import reads_gamma
+
+Params = dict[str, Any]  # under the tuned estimator's names
+
+
+def _listed(name: str, values: Any) -> list[Any]:
+    listed = list(values) if np.iterable(values) and not isinstance(values, str) else [values]
+    if not listed:
+        raise ValueError(f"{name} is empty; it needs at least one value.")
+    return listed
+
+
+def check_grid(
+    name: str, values: Any, *, words: Sequence[str | None] = (), **limits: Any
+) -> list[Any]:
+    """One value or several, as a list of numbers within `limits` (see `number`) and `words`."""
+    return [
+        value
+        if isinstance(value, str | None) and value in words
+        else number(f"Each value of {name}", value, **limits)
+        for value in _listed(name, values)
+    ]
+
+
+def check_gammas(gammas: Any, kernel: Any) -> list[Any]:
+    listed = check_grid("gammas", gammas, words=("scale", "auto", None), least=0)
+    if reads_gamma(kernel):
+        return listed
+    fault = f"kernel={kernel!r} does not take its width from gamma, so gammas would change nothing."
+    several, named = len(set(listed)) > 1, isinstance(kernel, str)
+    if several and not named:
+        raise ValueError(f"{fault} Name the kernel, as in kernel='rbf', or leave gammas out.")
+    # GridSearchCV takes such a grid, and a named kernel takes a gamma that it does not read.
+    if several or (not named and isinstance(listed[0], float)):
+        warn_caller(fault, UserWarning)
+    return listed
+
+
+class Grid:
+    """Candidates in the order of ``GridSearchCV``.
+
+    Those that differ only in the parameter `along`, C or alpha, have one setting and share work.
+    """
+
+    def __init__(self, along: str, values: dict[str, list[Any]], kernel: Any) -> None:
+        self.along, self.values, self.path = along, values, values[along]
+        self.candidates: list[Params] = []
+        settings, places = {}, []
+        for at in ParameterGrid({name: range(len(each)) for name, each in values.items()}):
+            params = {name: values[name][index] for name, index in at.items()}
+            # A kernel that ignores gamma, or a repeated gamma, is solved once.
+            matters = "gamma" in params and reads_gamma(kernel)
+            key = values["gamma"].index(params["gamma"]) if matters else 0
+            settings[key] = {name: value for name, value in params.items() if name != along}
+            places.append((key, at[along]))
+            self.candidates.append(params)
+        order = {key: index for index, key in enumerate(sorted(settings))}
+        self.settings: list[Params] = [settings[key] for key in order]
+        # For each candidate: which setting it has, and which step of the path it is.
+        self.places = [(order[key], step) for key, step in places]
