@@ -25,7 +25,8 @@ def _add_product(
     dgemm(factor, b.T, a.T, 1.0, out.T, trans_a=tb, trans_b=ta, overwrite_c=True)
 
 
-def _product(a: Floats, b: Floats, *, ta: int = 0, tb: int = 0) -> Floats:
+def product(a: Floats, b: Floats, *, ta: int = 0, tb: int = 0) -> Floats:
+    """``a @ b``, likewise."""
     return dgemm(1.0, b.T, a.T, trans_a=tb, trans_b=ta).T
 
 
@@ -60,13 +61,13 @@ class BandReduction:
         rotated[: self._size] = targets
         for V, T in self._reflectors:
             part = rotated[-len(V) :]
-            _add_product(part, -1, V, _product(T, _product(V, part, ta=1), ta=1))
+            _add_product(part, -1, V, product(T, product(V, part, ta=1), ta=1))
         solved = np.empty((self._padded, len(ridges), targets.shape[1]))
         for index, ridge in enumerate(ridges):
             solved[:, index] = self._solve_band(ridge, rotated)
         for V, T in reversed(self._reflectors):
             part = solved.reshape(self._padded, -1)[-len(V) :]
-            _add_product(part, -1, V, _product(T, _product(V, part, ta=1)))
+            _add_product(part, -1, V, product(T, product(V, part, ta=1)))
         return solved[: self._size]
 
     def inverse_diagonal(self, ridge: float) -> Floats:
@@ -107,13 +108,13 @@ class BandReduction:
     def _reflect_both_sides(self, panels: list[Floats], V: Floats, T: Floats) -> None:
         """``A ← (I − V T Vᵀ)ᵀ A (I − V T Vᵀ)``, which is ``A − V Wᵀ − W Vᵀ`` for the W below."""
         width = self._width
-        VT, W = _product(V, T), np.zeros_like(V)
+        VT, W = product(V, T), np.zeros_like(V)
         for index, panel in enumerate(panels):
             first, last = index * width, (index + 1) * width
             _add_product(W[first:], 1, panel, VT[first:last])
             if len(panel) > width:
                 _add_product(W[first:last], 1, panel[width:], VT[last:], ta=1)
-        _add_product(W, -0.5, V, _product(VT, W, ta=1))
+        _add_product(W, -0.5, V, product(VT, W, ta=1))
         left, right = np.hstack([V, W]), np.hstack([W, V])
         for index, panel in enumerate(panels):
             first = index * width
@@ -124,10 +125,10 @@ class BandReduction:
         """Qᵀ, built from its last corner outwards, in blocks of rows to spare the zeros."""
         basis, step = np.eye(self._padded), 4 * self._width
         for V, T in reversed(self._reflectors):
-            first, VT = self._padded - len(V), _product(V, T)
+            first, VT = self._padded - len(V), product(V, T)
             for row in range(first, self._padded, step):
                 part = basis[row : row + step, first:].copy()
-                _add_product(part, -1, _product(part, V), VT, tb=1)
+                _add_product(part, -1, product(part, V), VT, tb=1)
                 basis[row : row + step, first:] = part
         return basis
 

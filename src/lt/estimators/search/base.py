@@ -6,6 +6,7 @@ A subclass names the estimator that it tunes, and gives `_grid` and `_search`.
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import suppress
 from inspect import signature
 from numbers import Real
 from typing import Any, ClassVar, Self
@@ -21,21 +22,22 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data.stored import require, require_same
-from ..._typing import Floats
+from ..._typing import Floats, Rows
 from ...exceptions import warn_caller
 from ...kernels import Kernel
 from ...solvers.control import noting_endings
 from .._inputs import require_y
 from ..base import FEATURE_ATTRIBUTES, BaseStored, all_or_nothing, require_flags
-from .grid import Grid
-from .results import best_index, check_refit, note_missing_scores, score_names, tabulate
+from .edges import edge_advice
+from .grid import Grid, check_gammas, check_kernels
+from .results import Outcomes, best_index, check_refit, note_missing_scores, score_names, tabulate
 from .scoring import SEVERAL, named_scorings
 from .tasks import Cell, Path, SearchData, Split
 
 # The share of max_time that is kept for the refit.
 _REFIT_SHARE = 0.25
 # What only some fits set.
-_CHOICE = ("best_index_", "best_params_", "best_score_")
+_CHOICE = ("best_index_", "best_params_", "best_score_", "target_scores_")
 _REFIT = ("best_estimator_", "convergence_", "refit_time_")
 
 SEARCH_PARAMETERS = """refit : bool, str or callable, default True
@@ -47,7 +49,10 @@ SEARCH_PARAMETERS = """refit : bool, str or callable, default True
         Seconds for the whole search, of which a quarter is kept for the refit. Candidates that are
         not finished by then score NaN, with a warning.
     progress : bool, default False
-        Whether to show a progress bar."""
+        Whether to show a progress bar.
+    kernels : list, optional
+        Kernels to try in place of `kernel`: objects, names or callables. Those that read gamma are
+        tried with each of `gammas`, and the others once."""
 
 SEARCH_ATTRIBUTES = """best_params_ : dict
     best_score_ : float
@@ -95,6 +100,7 @@ class BaseSearch(BaseStored, ABC):
     max_time: float | None
     gammas: Any
     kernel: Any
+    kernels: Any
     _leaves_one_out = False
     _stored = ("cv_results_", "n_splits_")
 
@@ -145,10 +151,10 @@ class BaseSearch(BaseStored, ABC):
         self
         """
         scorings = self._check_options()
-        grid, reader = self._grid(), self._template()
-        seconds, started = reader._control().seconds_left(), time.time()
+        grid = self._grid()
+        seconds, started = self._template()._control().seconds_left(), time.time()
         require_y(self, y)
-        rows, weights = reader._training_data(X, sample_weight)
+        reader, rows, weights = self._read(X, sample_weight, grid)
         targets = self._targets(y, weights)
         data = SearchData(
             self._template(),
@@ -177,7 +183,10 @@ class BaseSearch(BaseStored, ABC):
         if self.multimetric_:
             check_refit(self.refit, score_names(self.cv_results_))
         if self.refit or not self.multimetric_:
-            self._choose()
+            advice = self._choose(grid, outcomes, data)
+            # Where fits went wrong, a wider grid is not the first thing to try.
+            if advice and not data.notes.keys() & {"fit", "scoring", "convergence"}:
+                data.notes["edges"] = " ".join(advice), UserWarning
         if self.refit:
             left = max(started + seconds - time.time(), _REFIT_SHARE * seconds)
             self._refit(X, data, left)  # the user's own X, so that its column names are kept
@@ -205,18 +214,44 @@ class BaseSearch(BaseStored, ABC):
             return "score"
         return self.refit if self.refit in score_names(self.cv_results_) else None
 
-    def _choose(self) -> None:
+    def _kernel_values(self, gammas: Any) -> dict[str, list[Any]]:
+        """The searched kernels and gammas, if any."""
+        values = {}
+        if self.kernels is not None:
+            values["kernel"] = check_kernels(self.kernels, self.kernel)
+        if gammas is not None:
+            values["gamma"] = check_gammas(gammas, values.get("kernel", [self.kernel]))
+        return values
+
+    def _read(self, X: Any, sample_weight: Any, grid: Grid) -> tuple[Any, Rows, Floats]:
+        """An estimator that has checked X, and what it gave. Some searched kernels may refuse X."""
+        kernels = [setting.get("kernel", self.kernel) for setting in grid.settings]
+        *others, last = (self._template().set_params(kernel=each) for each in kernels)
+        for reader in others:
+            with suppress(TypeError, ValueError):
+                return reader, *reader._training_data(X, sample_weight)
+        return last, *last._training_data(X, sample_weight)
+
+    def _choose(self, grid: Grid, outcomes: Outcomes, data: SearchData) -> list[str]:
+        """Sets the best candidate, and returns advice on the grid."""
         results, name = self.cv_results_, self._deciding_score()
         self.best_index_ = best_index(results, self.refit if callable(self.refit) else name)
         self.best_params_ = results["params"][self.best_index_]
-        if not callable(self.refit):
-            self.best_score_ = float(results[f"mean_test_{name}"][self.best_index_])
+        if callable(self.refit):
+            return []
+        means, best = results[f"mean_test_{name}"], self.best_params_
+        self.best_score_ = float(means[self.best_index_])
+        advice = (edge_advice(key, grid.candidates, means, best) for key in grid.names)
+        return [line for lines in advice for line in lines]
+
+    def _fit_best(self, best: Any, X: Any, data: SearchData) -> None:
+        best.fit(X, data.y, sample_weight=data.weights)
 
     def _refit(self, X: Any, data: SearchData, seconds: float) -> None:
         start = time.perf_counter()
         best = data.estimator(self.best_params_ | {"max_time": seconds})
         with noting_endings() as statuses:  # so that the whole search warns once
-            best.fit(X, data.y, sample_weight=data.weights)
+            self._fit_best(best, X, data)
         data.note_endings(statuses)
         self.best_estimator_ = best.set_params(max_time=self.max_time)
         self.convergence_, self.refit_time_ = best.convergence_, time.perf_counter() - start

@@ -8,7 +8,8 @@ from sklearn.model_selection import ParameterGrid
 
 from ..._data import number
 from ...exceptions import warn_caller
-from ...kernels import reads_gamma
+from ...kernels import reads_gamma, resolve_kernel
+from .._machine import is_precomputed
 
 Params = dict[str, Any]  # under the tuned estimator's names
 
@@ -32,12 +33,23 @@ def check_grid(
     ]
 
 
-def check_gammas(gammas: Any, kernel: Any) -> list[Any]:
+def check_kernels(kernels: Any, kernel: Any) -> list[Any]:
+    if not (isinstance(kernel, str) and kernel == "rbf"):
+        raise ValueError(f"kernels takes the place of kernel={kernel!r}; give only one of them.")
+    listed = _listed("kernels", kernels)
+    for each in listed:
+        if is_precomputed(resolve_kernel(each, 1.0, 3, 0.0)):
+            raise ValueError("kernels cannot hold 'precomputed', for which X is not rows.")
+    return listed
+
+
+def check_gammas(gammas: Any, kernels: list[Any]) -> list[Any]:
     listed = check_grid("gammas", gammas, words=("scale", "auto", None), least=0)
-    if reads_gamma(kernel):
+    if any(map(reads_gamma, kernels)):
         return listed
-    fault = f"kernel={kernel!r} does not take its width from gamma, so gammas would change nothing."
-    several, named = len(set(listed)) > 1, isinstance(kernel, str)
+    shown = " or ".join(map(repr, kernels))
+    fault = f"kernel={shown} does not take its width from gamma, so gammas would change nothing."
+    several, named = len(set(listed)) > 1, all(isinstance(each, str) for each in kernels)
     if several and not named:
         raise ValueError(f"{fault} Name the kernel, as in kernel='rbf', or leave gammas out.")
     # GridSearchCV takes such a grid, and a named kernel takes a gamma that it does not read.
@@ -47,24 +59,30 @@ def check_gammas(gammas: Any, kernel: Any) -> list[Any]:
 
 
 class Grid:
-    """Candidates in the order of ``GridSearchCV``.
+    """Candidates in the order of ``GridSearchCV``. Of searched kernels, only some have a gamma.
 
     Those that differ only in the parameter `along`, C or alpha, have one setting and share work.
     """
 
     def __init__(self, along: str, values: dict[str, list[Any]], kernel: Any) -> None:
-        self.along, self.values, self.path = along, values, values[along]
+        self.path = values[along]
         self.candidates: list[Params] = []
         settings, places = {}, []
         for at in ParameterGrid({name: range(len(each)) for name, each in values.items()}):
             params = {name: values[name][index] for name, index in at.items()}
+            matters = "gamma" in params and reads_gamma(params.get("kernel", kernel))
+            if "kernel" in params and not matters:
+                if at.get("gamma"):
+                    continue
+                params.pop("gamma", None)
             # A kernel that ignores gamma, or a repeated gamma, is solved once.
-            matters = "gamma" in params and reads_gamma(kernel)
-            key = values["gamma"].index(params["gamma"]) if matters else 0
+            gamma = values["gamma"].index(params["gamma"]) if matters else 0
+            key = at.get("kernel", 0), gamma, at.get("epsilon", 0)
             settings[key] = {name: value for name, value in params.items() if name != along}
             places.append((key, at[along]))
             self.candidates.append(params)
+        self.names = sorted({name for params in self.candidates for name in params})
         order = {key: index for index, key in enumerate(sorted(settings))}
-        self.settings: list[Params] = [settings[key] for key in order]
+        self.settings: list[Params] = [settings[key] for key in order]  # by kernel, then by gamma
         # For each candidate: which setting it has, and which step of the path it is.
         self.places = [(order[key], step) for key, step in places]

@@ -23,11 +23,11 @@ def tabulate(grid: Grid, outcomes: Outcomes, names: list[str]) -> dict[str, Any]
 
     summarise("fit_time", [[each.fit_seconds for each in row] for row in outcomes])
     summarise("score_time", [[each.score_seconds for each in row] for row in outcomes])
-    for name in sorted(grid.values):
-        numeric = all(isinstance(value, float) for value in grid.values[name])
-        given = (candidate.get(name) for candidate in grid.candidates)
+    for name in grid.names:
+        numeric = all(isinstance(candidate.get(name, 0.0), float) for candidate in grid.candidates)
+        given = (candidate.get(name, np.nan) for candidate in grid.candidates)
         absent = [name not in candidate for candidate in grid.candidates]
-        values = np.fromiter(given, object).astype(float if numeric else object)
+        values = np.fromiter(given, float if numeric else object)
         results[f"param_{name}"] = np.ma.array(values, mask=absent)
     results["params"] = grid.candidates
     returned = {name: None for row in outcomes for each in row for name in each.scores}

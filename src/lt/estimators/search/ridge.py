@@ -1,7 +1,5 @@
 """Choosing kernel ridge regression's alpha and gamma by cross-validation."""
 
-import time
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,15 +8,17 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import LeaveOneOut
 
 from ..._data import as_targets
-from ..._problems.ridge_paths import leave_one_out_predictions, path_predictions
-from ..._problems.sample import Sample
+from ..._data.stored import require, require_same
 from ..._typing import Floats
-from ..base import keep_parameters
+from ..base import keep_parameters, require_flags
 from ..ridge.least_squares import KernelRidge
 from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS, BaseSearch
-from .grid import Grid, check_gammas, check_grid
-from .scoring import HeldOut
-from .tasks import Cell, Path, SearchData, Split, run_tasks, until_failure
+from .edges import edge_advice
+from .grid import Grid, check_grid
+from .results import Outcomes
+from .ridge_tasks import fit_ridge, score_alphas
+from .targets import known_mean, target_means
+from .tasks import Cell, Path, SearchData, Split, run_tasks
 
 
 class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
@@ -44,9 +44,17 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         As in ``GridSearchCV``; by default R². Under leave-one-out, a scorer may only call
         ``predict``, on the rows that it gets.
     {SEARCH_PARAMETERS}
+    alpha_per_target : bool, default False
+        Whether each column of y gets the alpha that scores best on it. The targets share the
+        kernel and the gamma under which those scores have the best mean, which is `best_score_`.
+        `best_index_` is the best single candidate with that kernel and gamma.
 
     Attributes
     ----------
+    alpha_ : float or ndarray of shape (n_targets,)
+        The same as ``best_params_["alpha"]``.
+    target_scores_ : ndarray of shape (n_targets,)
+        With `alpha_per_target` and a two-dimensional y, each target's score at its own alpha.
     {SEARCH_ATTRIBUTES}
 
     Examples
@@ -58,6 +66,8 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
     """
 
     _tuned = KernelRidge
+    alphas: Any
+    alpha_per_target: bool
 
     def __init__(
         self,
@@ -79,6 +89,8 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         error_score: float | str = np.nan,
         max_iter: int | None = None,
         cache_size: float | None = None,
+        kernels: Any = None,
+        alpha_per_target: bool = False,
     ) -> None:
         keep_parameters(locals())
 
@@ -86,11 +98,17 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
     def _leaves_one_out(self) -> bool:  # type: ignore[override]
         return self.cv is None or isinstance(self.cv, LeaveOneOut)
 
+    @property
+    def alpha_(self) -> Any:
+        """The chosen alpha, or one for each target."""
+        return self.best_params_["alpha"]
+
     def _grid(self) -> Grid:
+        require_flags(self, "alpha_per_target")
+        if self.alpha_per_target and callable(self.refit):
+            raise ValueError("A callable refit chooses one candidate, so not an alpha_per_target.")
         values = {"alpha": check_grid("alphas", self.alphas, above=0)}
-        if self.gammas is not None:
-            values["gamma"] = check_gammas(self.gammas, self.kernel)
-        return Grid("alpha", values, self.kernel)
+        return Grid("alpha", values | self._kernel_values(self.gammas), self.kernel)
 
     def _targets(self, y: Any, weights: Floats) -> Floats:
         return as_targets(y, len(weights))
@@ -104,31 +122,49 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         return [(rows, rows)]
 
     def _search(self, data: SearchData, cells: list[Cell], path: list[float]) -> list[Path]:
-        tasks = [(cell, path) for cell in cells]
-        return run_tasks(_score_alphas, data, tasks, progress=self.progress)
+        # A single decomposition of all rows can serve the refit too.
+        keep = bool(self.refit) and self._leaves_one_out and len(cells) == 1
+        tasks = [(cell, path, self._per_target(data), keep) for cell in cells]
+        return run_tasks(score_alphas, data, tasks, progress=self.progress)
+
+    def _per_target(self, data: SearchData) -> bool:
+        return self.alpha_per_target and data.y.ndim == 2
+
+    def _choose(self, grid: Grid, outcomes: Outcomes, data: SearchData) -> list[str]:
+        if not self._per_target(data):
+            return super()._choose(grid, outcomes, data)
+        name = str(self._deciding_score())
+        scores = target_means(outcomes, name, data.y.shape[1])
+        of_setting = np.array([setting for setting, _ in grid.places])
+        bests = [np.fmax.reduce(scores[of_setting == at]) for at in range(len(grid.settings))]
+        means = np.array([known_mean(each) for each in bests])
+        chosen = int(_best_position(means))
+        rows = np.flatnonzero(of_setting == chosen)
+        candidates = [grid.candidates[row] for row in rows]
+        alphas = np.array([candidate["alpha"] for candidate in candidates])
+
+        self.best_index_ = int(rows[self.cv_results_[f"rank_test_{name}"][rows].argmin()])
+        self.best_params_ = best = dict(grid.candidates[self.best_index_])
+        best["alpha"] = alphas[_best_position(scores[rows])]
+        self.target_scores_, self.best_score_ = bests[chosen], float(means[chosen])
+        advice = edge_advice("alpha", candidates, scores[rows], best)
+        return advice + edge_advice("gamma", grid.settings, means, best)
+
+    def _fit_best(self, best: Any, X: Any, data: SearchData) -> None:
+        fit_ridge(best, X, data)
+
+    def _check_choice(self, results: dict[str, Any], names: list[str]) -> None:
+        if not hasattr(self, "target_scores_"):
+            return super()._check_choice(results, names)
+        best, alphas = results["params"][self.best_index_], self.alpha_
+        shared = self.best_params_ | {"alpha": best["alpha"]}
+        listed = np.isin(alphas, results["param_alpha"]).all()
+        require(listed and shared == best, "best_params_ is not the best")
+        require(alphas.shape == self.target_scores_.shape, "target_scores_ has the wrong shape")
+        mean = known_mean(self.target_scores_)
+        return require_same("best_score_", self.best_score_, "target_scores_", mean)
 
 
-def _score_alphas(data: SearchData, cell: Cell, alphas: list[float]) -> Path:
-    held_out, reached, start = HeldOut(data, cell), {}, time.perf_counter()
-    failures: list[Exception] = []
-    for step, values in until_failure(_follow(data, cell, np.array(alphas)), failures):
-        outputs = {"predict": values.reshape(len(values), *data.y.shape[1:])}
-        reached[step] = held_out.score({"alpha": alphas[step]}, outputs, 0.0)
-        if data.out_of_time():
-            break
-    seconds = time.perf_counter() - start - sum(each.score_seconds for each in reached.values())
-    for outcome in reached.values():
-        outcome.fit_seconds = seconds / len(reached)
-    return data.path(reached, len(alphas), failures)
-
-
-def _follow(data: SearchData, cell: Cell, alphas: Floats) -> Iterator[tuple[int, Floats]]:
-    if data.out_of_time():
-        return
-    control, offset = data.control(), data.template.fit_intercept
-    weights = data.training_weights(cell.train)
-    sample = Sample.checked(data.X, data.y, data.kernel(cell), weights, classify=False)
-    if cell.leaves_one_out:
-        yield from leave_one_out_predictions(sample, alphas, control, offset=offset)
-    else:
-        yield from path_predictions(sample, alphas, data.X[cell.test], control, offset=offset)
+def _best_position(scores: Floats) -> Any:
+    """Along the first axis; NaN is the worst."""
+    return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)

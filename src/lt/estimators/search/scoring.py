@@ -51,7 +51,8 @@ class HeldOut:
     def score(self, step: Params, outputs: dict[str, Any], fit_seconds: float) -> Outcome:
         """Of the candidate at this `step` of the cell's path, which has these `outputs`."""
         params = self.cell.setting | step
-        stand_in = StandIn(self.data.estimator(params), self.X, outputs, partial(self._fit, params))
+        fit = partial(self._fit, params, self.data.y)
+        stand_in = StandIn(self.data.estimator(params), self.X, outputs, fit)
         return self.outcome(lambda name: self.ask(name, stand_in, self.y), fit_seconds)
 
     def outcome(self, find: Callable[[str], Any], fit_seconds: float) -> Outcome:
@@ -67,7 +68,7 @@ class HeldOut:
             else:
                 several = isinstance(found, dict) and name == "score"
                 for key, value in (found if several else {name: found}).items():
-                    outcome.scores[key] = _as_number(value)
+                    outcome.scores[key] = as_number(value)
         outcome.score_seconds = time.perf_counter() - start
         return outcome
 
@@ -104,7 +105,7 @@ class HeldOut:
             return self.data.X[np.ix_(rows, self.cell.train)]
         return _safe_indexing(self.data.given[0], rows)
 
-    def _fit(self, params: Params) -> Any:
+    def _fit(self, params: Params, y: Any) -> Any:
         train = self.cell.train
         if self.cell.leaves_one_out:
             raise ValueError(
@@ -112,11 +113,10 @@ class HeldOut:
                 "the X that it gets. Use folds, such as cv=5."
             )
         estimator = self.data.estimator(params | {"max_time": self.data.control().seconds_left()})
-        y = _safe_indexing(self.data.given[1], train)
-        return estimator.fit(self._rows(train), y, self.data.weights[train])
+        return estimator.fit(self._rows(train), y[train], self.data.weights[train])
 
 
-def _as_number(score: Any) -> float:
+def as_number(score: Any) -> float:
     value = score.item() if hasattr(score, "item") and np.size(score) == 1 else score
     if not isinstance(value, Real):
         raise ValueError(f"scoring must return a number, got {score!r}.")

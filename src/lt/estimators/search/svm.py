@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import column_or_1d
 
-from ..._data import as_targets
+from ..._data import as_targets, number
 from ..._data.labels import as_labels
 from ..._gram import Gram
 from ..._problems.pairs import OneVsOne
@@ -22,6 +22,7 @@ from ..base import keep_parameters
 from ..svm.classifiers import SVC
 from ..svm.regressors import SVR
 from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS
+from .grid import check_grid
 from .svm_paths import BaseSVMSearch, Fold
 from .tasks import Cell, SearchData
 
@@ -78,6 +79,7 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         progress: bool = False,
         max_time: float | None = None,
         error_score: float | str = np.nan,
+        kernels: Any = None,
     ) -> None:
         keep_parameters(locals())
 
@@ -119,6 +121,8 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
     {_SUMMARY}
     scoring : str, callable, list or dict, optional
         As in ``GridSearchCV``; by default R².
+    epsilons : array-like, optional
+        Values to try in place of `epsilon`.
     kernel, degree, coef0, epsilon, tol, shrinking, cache_size, max_iter, n_jobs
         As in `lt.SVR`.
 
@@ -128,6 +132,8 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
     """
 
     _tuned = SVR
+    epsilon: float
+    epsilons: Any
 
     def __init__(
         self,
@@ -149,8 +155,18 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
         progress: bool = False,
         max_time: float | None = None,
         error_score: float | str = np.nan,
+        kernels: Any = None,
+        epsilons: ArrayLike | None = None,
     ) -> None:
         keep_parameters(locals())
+
+    def _own_values(self) -> dict[str, list[Any]]:
+        if self.epsilons is None:
+            number("epsilon", self.epsilon, least=0)
+            return {}
+        if self.epsilon != 0.1:
+            raise ValueError(f"epsilons takes the place of epsilon={self.epsilon}; give only one.")
+        return {"epsilon": check_grid("epsilons", self.epsilons, least=0)}
 
     def _targets(self, y: Any, weights: Floats) -> Floats:
         y = as_targets(y, len(weights))
@@ -172,8 +188,7 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
             values = expansion.read_off(gram, rows[used], cell.test, threads=threads).T
             return {"predict": values.reshape(len(cell.test), *data.y.shape[1:])}
 
-        # The template's C is the default, 1.
+        machine = data.estimator(cell.setting)  # whose C is the default, 1
         targets = data.y[rows].reshape(len(rows), -1).T
-        return Fold(
-            [data.template._problem(gram, y, weights[rows], rows, None) for y in targets], outputs
-        )
+        problems = [machine._problem(gram, y, weights[rows], rows, None) for y in targets]
+        return Fold(problems, outputs)

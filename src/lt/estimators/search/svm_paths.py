@@ -1,4 +1,4 @@
-"""Runs a search over C and gamma for an SVM: all splits and gammas side by side, C after C."""
+"""Runs a search for an SVM: all splits and gammas side by side, C after C."""
 
 import time
 from abc import abstractmethod
@@ -21,7 +21,7 @@ from ...solvers.control import noting_endings
 from ...solvers.dual import DualProblem
 from ...solvers.solution import Solution
 from .base import BaseSearch
-from .grid import Grid, check_gammas, check_grid
+from .grid import Grid, check_grid
 from .scoring import HeldOut
 from .tasks import Cell, Outcome, Path, SearchData, run_tasks, until_failure
 
@@ -58,15 +58,21 @@ class BaseSVMSearch(BaseSearch):
                 f"LogisticRegressionCV. For those, pass Cs=np.logspace(-2, 3, {self.Cs})."
             )
             warn_caller(message, UserWarning)
-        Cs, gammas = check_grid("Cs", self.Cs, above=0), check_gammas(self.gammas, self.kernel)
-        return Grid("C", {"C": Cs, "gamma": gammas}, self.kernel)
+        values = {"C": check_grid("Cs", self.Cs, above=0), **self._own_values()}
+        gammas = [None] if self.gammas is None else self.gammas
+        return Grid("C", values | self._kernel_values(gammas), self.kernel)
+
+    def _own_values(self) -> dict[str, list[Any]]:
+        """Of what only this kind of machine searches."""
+        return {}
 
     def _search(self, data: SearchData, cells: list[Cell], path: list[float]) -> list[Path]:
         if effective_n_jobs(None) > 1:  # the user has set up a joblib backend, such as Dask's
             tasks = [(self._fold, cell, path) for cell in cells]
             return run_tasks(_score_cell, data, tasks, progress=self.progress)
         rows = max(len(cells[0].train), 1) * self._variables_per_row(data.y)
-        batches = _batches(data, cells, max(_BATCH_ROWS // rows, 1))
+        size, runs = max(_BATCH_ROWS // rows, 1), _runs(cells, "kernel")
+        batches = (batch for run in runs for batch in _batches(data, run, size))
         total = len(cells) * len(path)
         bar = tqdm(desc="lt", total=total, unit=" fits", disable=not self.progress)
         with bar, noting_endings() as statuses:
@@ -75,12 +81,18 @@ class BaseSVMSearch(BaseSearch):
         return [each for paths in found for each in paths]
 
 
+def _runs(cells: list[Cell], name: str) -> list[list[Cell]]:
+    """Of cells with the same value of this parameter, which as a kernel need not compare."""
+    return [list(run) for _, run in groupby(cells, lambda cell: id(cell.setting.get(name)))]
+
+
 def _batches(data: SearchData, cells: list[Cell], size: int) -> Iterator[list[Cell]]:
-    """Runs of at most `size` cells, which have one gamma if its values are to be stored."""
+    """At most `size` of one kernel's cells, which have one gamma if its values are to be stored."""
     groups = [cells]
     with suppress(Exception):  # the fits will meet the error again, and report it
+        data = data.for_kernel_of(cells[0])
         if _worth_storing(data.kernel(cells[0])._gram(data.X)):
-            groups = [list(run) for _, run in groupby(cells, lambda c: c.setting.get("gamma"))]
+            groups = _runs(cells, "gamma")
     for group in groups:
         yield from (group[first : first + size] for first in range(0, len(group), size))
 
@@ -118,7 +130,7 @@ def _follow(
     """For each fit that ends in time: which C and cell it is, its outputs and its seconds."""
     if data.out_of_time():
         return
-    clock, control = time.perf_counter(), data.control()
+    clock, control, data = time.perf_counter(), data.control(), data.for_kernel_of(cells[0])
     kernels = [data.kernel(cell) for cell in cells]
     grams = _grams(data, kernels, len(cells) * len(Cs), control.threads)
     folds = [make_fold(data, *p, control.threads) for p in zip(cells, kernels, grams, strict=True)]

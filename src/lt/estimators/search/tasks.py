@@ -36,11 +36,12 @@ class Cell(NamedTuple):
 class Outcome:
     """How one candidate did on one split. By default, it was not reached in time."""
 
-    scores: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, float] = field(default_factory=dict)
     otherwise: float = math.nan  # for a score that is not among them
     fit_seconds: float = 0.0
     score_seconds: float = 0.0
     fit_failed: bool = False
+    by_target: dict[str, Floats] = field(default_factory=dict)  # where scores are means of these
 
     def score(self, name: str) -> float:
         return self.scores.get(name, self.otherwise)
@@ -64,10 +65,20 @@ class SearchData:
     deadline: float  # on time.time, which machines share
     # The first message of each kind of trouble, so that the whole search warns of it once.
     notes: dict[str, tuple[str, type[Warning]]] = field(default_factory=dict)
+    # What a task leaves for the refit, if they run in one process.
+    kept: dict[str, Any] = field(default_factory=dict)
 
     def estimator(self, params: Params) -> Any:
         """The template with these parameters."""
         return type(self.template)(**vars(self.template) | params)
+
+    def for_kernel_of(self, cell: Cell) -> "SearchData":
+        """With the template and the rows of its kernel, as each kernel checks rows its own way."""
+        if "kernel" not in cell.setting:
+            return self
+        params = {"kernel": cell.setting["kernel"]}
+        rows, _ = self.estimator(params)._training_data(self.given[0], None)
+        return dataclasses.replace(self, template=self.estimator(params), X=rows)
 
     def kernel(self, cell: Cell) -> Kernel:
         estimator = self.estimator(cell.setting)
