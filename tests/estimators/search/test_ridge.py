@@ -17,6 +17,7 @@ import lt
 from lt._problems import ridge_paths
 from lt.solvers.band_reduction import BandReduction
 
+pytestmark = pytest.mark.filterwarnings("ignore:The best .* of its grid")
 X, y = wave(70)
 ALPHAS = [1.0, 1e-4, 0.01, 0.1, 30.0]
 

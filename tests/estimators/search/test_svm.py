@@ -5,13 +5,15 @@ import numpy as np
 import pytest
 from dask_support import two_workers
 from scipy import sparse
+from search_support import assert_same_results, problem
 from sklearn import svm
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import blobs, wave
 
 import lt
 
+pytestmark = pytest.mark.filterwarnings("ignore:The best .* of its grid")
 CS, GAMMAS = [10, 0.1, 1], [0.05, "scale"]
 
 
@@ -112,3 +114,36 @@ def test_searches_spread_over_dask_workers(tmp_path):
 @parametrize_with_checks([lt.SVCCV([1, 10], cv=2), lt.SVRCV([1, 10], cv=2)])
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:probability=True keeps")
+@pytest.mark.parametrize("probability", [True, "calibrated"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_probabilities_are_those_of_a_grid_search(classes, probability):
+    X, y = blobs(90, k=4)
+    y, weights = np.minimum(y, classes - 1), 1.0 + np.arange(90) % 3
+    options = {"probability": probability, "class_weight": "balanced", "tol": 1e-8}
+    options["random_state"] = 0
+    shared = {"cv": ShuffleSplit(2, test_size=0.4, random_state=0), "refit": "neg_log_loss"}
+    shared["scoring"] = ["neg_log_loss", "accuracy", "roc_auc_ovr"]
+    ours = lt.SVCCV(CS, gammas=[0.5], **shared, **options).fit(X, y, weights)
+    theirs = GridSearchCV(lt.SVC(**options), {"C": CS, "gamma": [0.5]}, **shared)
+    assert_same_results(ours, theirs.fit(X, y, sample_weight=weights))
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X))
+
+
+def test_probabilities_must_be_asked_for():
+    assert not hasattr(lt.SVCCV(), "predict_proba")
+    with pytest.raises(ValueError, match="predict_proba"):
+        lt.SVCCV(scoring="neg_log_loss").fit(*blobs())
+    with pytest.raises(ValueError, match=r"^probability must be"):
+        lt.SVCCV(probability="yes").fit(*blobs())
+
+
+@pytest.mark.parametrize(("name", "scoring"), [("SVCCV", "roc_auc"), ("SVRCV", "r2")])
+def test_linear_rows_far_from_the_origin(name, scoring):
+    X, y = problem(name)
+    search = getattr(lt, name)([0.1, 1], kernel="linear", scoring=scoring, refit=False)
+    expected = search.fit(X, y).cv_results_["mean_test_score"]
+    found = search.fit(X + np.array([1e8, 0, 0]), y).cv_results_["mean_test_score"]
+    np.testing.assert_allclose(found, expected, atol=1e-4)

@@ -9,6 +9,7 @@ from sklearn.model_selection import LeaveOneOut
 
 from ..._data import as_targets
 from ..._data.stored import require, require_same
+from ..._resources import blas_threads
 from ..._typing import Floats
 from ..base import keep_parameters, require_flags
 from ..ridge.least_squares import KernelRidge
@@ -151,7 +152,8 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         return advice + edge_advice("gamma", grid.settings, means, best)
 
     def _fit_best(self, best: Any, X: Any, data: SearchData) -> None:
-        fit_ridge(best, X, data)
+        with blas_threads(data.control().threads):
+            fit_ridge(best, X, data)
 
     def _check_choice(self, results: dict[str, Any], names: list[str]) -> None:
         if not hasattr(self, "target_scores_"):

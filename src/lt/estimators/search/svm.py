@@ -1,25 +1,28 @@
 """Choosing an SVM's C and gamma by cross-validation."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
 from ..._data import as_targets, number
 from ..._data.labels import as_labels
 from ..._gram import Gram
+from ..._problems.calibration import draw_folds, fit_sigmoids, held_out_values
 from ..._problems.pairs import OneVsOne
-from ..._problems.votes import vote_scores, winners
-from ..._typing import Floats
+from ..._typing import Floats, Indices
 from ...kernels import Kernel
 from ...model import Expansion
+from ...solvers.control import Control
 from ...solvers.solution import Solution
 from .._labels import Labels
 from ..base import keep_parameters
-from ..svm.classifiers import SVC
+from ..svm.classifiers import SVC, _wants_probabilities
 from ..svm.regressors import SVR
 from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS
 from .grid import check_grid
@@ -48,6 +51,10 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
     {_SUMMARY}
     scoring : str, callable, list or dict, optional
         As in ``GridSearchCV``; by default accuracy.
+    probability : bool or "calibrated", default False
+        As in `lt.SVC`, for every candidate, so that a score may be one such as "neg_log_loss".
+    random_state : int or RandomState, optional
+        Draws the folds for `probability`.
     kernel, degree, coef0, class_weight, tol, shrinking, cache_size, max_iter, n_jobs
         As in `lt.SVC`.
 
@@ -80,8 +87,14 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         max_time: float | None = None,
         error_score: float | str = np.nan,
         kernels: Any = None,
+        probability: bool | str = False,
+        random_state: Any = None,
     ) -> None:
         keep_parameters(locals())
+
+    def _check_options(self) -> dict[str, Any]:
+        _wants_probabilities(self._template())
+        return super()._check_options()
 
     def _targets(self, y: Any, weights: Floats) -> NDArray[Any]:
         Labels.checked(y, weights, self.class_weight)
@@ -92,27 +105,43 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         return len(np.unique(y)) - 1
 
     @staticmethod
-    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, threads: int) -> Fold:
-        labels = Labels.checked(
-            data.y, data.training_weights(cell.train), data.template.class_weight
-        )
-        n_classes = len(labels.classes)
+    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, control: Control) -> Fold:
+        machine = data.estimator(cell.setting)  # never fitted, but it reads the pairs' values
+        labels = Labels.checked(data.y, data.training_weights(cell.train), machine.class_weight)
+        machine.classes_, n_classes = labels.classes, len(labels.classes)
+        machine._slopes = machine._biases = np.empty(0)
         pairs = OneVsOne(labels.codes, n_classes, labels.weights)
+        calibrates, free = _wants_probabilities(machine), machine.probability == "calibrated"
+        folds = _calibration_folds(pairs, cell.train, machine.random_state) if calibrates else None
 
-        def outputs(solutions: Sequence[Solution]) -> dict[str, Any]:
-            support, counts, coef = pairs.pack([solution.coef for solution in solutions])
+        def outputs(solutions: Sequence[Solution], C: float) -> dict[str, Any] | None:
+            joint = np.concatenate([solution.coef for solution in solutions])
+            support, counts, coef = pairs.pack([joint])
             offsets = np.array([solution.offsets[0] for solution in solutions])
             expansion = Expansion(kernel, support, coef, offsets, counts if n_classes > 2 else None)
-            values = expansion.read_off(gram, support, cell.test, threads=threads)
-            return {
-                "predict": labels.classes[winners(values, n_classes)],
-                "decision_function": values[0]
-                if n_classes == 2
-                else vote_scores(values, n_classes).T,
-                "classes_": labels.classes,
-            }
+            values = expansion.read_off(gram, support, cell.test, threads=control.threads)
+            found = {"classes_": labels.classes}
+            if folds is not None:
+                costs = C * labels.weights[pairs.rows]
+                held_out = held_out_values(gram, pairs, costs, joint, folds, control)
+                if not control.seconds_left():
+                    return None
+                weights = labels.sample_weights if free else labels.weights
+                machine._slopes, machine._biases = fit_sigmoids(pairs, held_out, weights, free=free)
+                found["predict_log_proba"] = machine._log_probabilities(values)
+                found["predict_proba"] = np.exp(found["predict_log_proba"])
+            found["decision_function"] = machine._decisions(values)
+            return found | {"predict": machine._labels(values)}
 
         return Fold(pairs.hinge_problems(gram, labels.weights), outputs)
+
+
+def _calibration_folds(pairs: OneVsOne, train: Indices, random_state: Any) -> Indices:
+    """Those that a clone of the estimator would draw on the training rows, in their order."""
+    position = np.zeros(pairs.n_rows, np.intp)
+    position[train] = np.arange(len(train))
+    members = [rows[position[rows].argsort()] for rows in pairs.members]
+    return draw_folds(members, pairs.n_rows, check_random_state(deepcopy(random_state)))
 
 
 class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
@@ -177,15 +206,15 @@ class SVRCV(BaseSVMSearch, RegressorMixin, BaseEstimator):
         return 2 * y[0].size
 
     @staticmethod
-    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, threads: int) -> Fold:
+    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, control: Control) -> Fold:
         weights = data.training_weights(cell.train)
         rows = np.flatnonzero(weights > 0)
 
-        def outputs(solutions: Sequence[Solution]) -> dict[str, Any]:
+        def outputs(solutions: Sequence[Solution], C: float) -> dict[str, Any]:
             coef = np.array([solution.coef for solution in solutions])
             used, offsets = coef.any(axis=0), np.array([each.offsets[0] for each in solutions])
             expansion = Expansion(kernel, rows[used], coef[:, used], offsets)
-            values = expansion.read_off(gram, rows[used], cell.test, threads=threads).T
+            values = expansion.read_off(gram, rows[used], cell.test, threads=control.threads).T
             return {"predict": values.reshape(len(cell.test), *data.y.shape[1:])}
 
         machine = data.estimator(cell.setting)  # whose C is the default, 1

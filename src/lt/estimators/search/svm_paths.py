@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from ..._gram import Gram
+from ..._gram.centring import centred_gram
 from ..._problems.cost_path import cost_path
 from ..._resources import available_memory
 from ...exceptions import warn_caller
 from ...kernels import Kernel, reads_gamma
-from ...solvers.control import noting_endings
+from ...solvers.control import Control, noting_endings
 from ...solvers.dual import DualProblem
 from ...solvers.solution import Solution
 from .base import BaseSearch
@@ -34,10 +35,11 @@ _STORED_BYTES = 2**30
 
 class Fold(NamedTuple):
     problems: list[DualProblem]  # for C = 1
-    outputs: Callable[[Sequence[Solution]], dict[str, Any]]  # on the test rows, for a scorer
+    # From their solutions for a C, what a scorer may ask of the test rows; None if time runs out.
+    outputs: Callable[[Sequence[Solution], float], dict[str, Any] | None]
 
 
-MakeFold = Callable[[SearchData, Cell, Kernel, Gram, int], Fold]
+MakeFold = Callable[[SearchData, Cell, Kernel, Gram, Control], Fold]
 
 
 class BaseSVMSearch(BaseSearch):
@@ -45,7 +47,9 @@ class BaseSVMSearch(BaseSearch):
 
     @staticmethod
     @abstractmethod
-    def _fold(data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, threads: int) -> Fold: ...
+    def _fold(
+        data: SearchData, cell: Cell, kernel: Kernel, gram: Gram, control: Control
+    ) -> Fold: ...
 
     @staticmethod
     @abstractmethod
@@ -133,7 +137,7 @@ def _follow(
     clock, control, data = time.perf_counter(), data.control(), data.for_kernel_of(cells[0])
     kernels = [data.kernel(cell) for cell in cells]
     grams = _grams(data, kernels, len(cells) * len(Cs), control.threads)
-    folds = [make_fold(data, *p, control.threads) for p in zip(cells, kernels, grams, strict=True)]
+    folds = [make_fold(data, *p, control) for p in zip(cells, kernels, grams, strict=True)]
     edges = list(pairwise([0, *accumulate(len(fold.problems) for fold in folds)]))
 
     for step, solutions in cost_path([p for f in folds for p in f.problems], Cs, control):
@@ -141,7 +145,10 @@ def _follow(
             return
         seconds = (time.perf_counter() - clock) / len(cells)
         for at, (first, last) in enumerate(edges):
-            yield step, at, folds[at].outputs(solutions[first:last]), seconds
+            clock = time.perf_counter()
+            if (outputs := folds[at].outputs(solutions[first:last], Cs[step])) is None:
+                return
+            yield step, at, outputs, seconds + time.perf_counter() - clock
         clock = time.perf_counter()
 
 
@@ -149,7 +156,7 @@ def _grams(data: SearchData, kernels: list[Kernel], n_fits: int, threads: int) -
     """One for each of these kernels, which differ in gamma at most. Equal ones share theirs."""
     keys = [repr(kernel) if reads_gamma(data.template.kernel) else "" for kernel in kernels]
     distinct = dict(zip(keys, kernels, strict=True))
-    grams = {key: kernel._gram(data.X) for key, kernel in distinct.items()}
+    grams = {key: centred_gram(kernel._gram(data.X)) for key, kernel in distinct.items()}
     if len(grams) == 1 and n_fits > 3 and _worth_storing(grams[keys[0]]):
         grams[keys[0]] = grams[keys[0]].stored(threads)
     return [grams[key] for key in keys]

@@ -13,6 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
+from ..._resources import blas_threads
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel
 from ...solvers.control import Control, noting_endings
@@ -136,7 +137,7 @@ def until_failure(steps: Iterator[Step], failures: list[Exception]) -> Iterator[
 
 
 def _with_notes(function: Callable[..., Path], data: SearchData, *task: Any) -> tuple[Path, Any]:
-    with noting_endings() as statuses:
+    with noting_endings() as statuses, blas_threads(data.control().threads):
         path = function(data, *task)
     data.note_endings(statuses)
     return path, data.notes
