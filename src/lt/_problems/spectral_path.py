@@ -6,10 +6,11 @@ What is predicted is linear in the targets, so each ridge needs only the matrix 
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg.blas import dsyrk, dtrmm
 
 from .._resources import available_memory, safe_symmetric_products
-from .._typing import Floats, Rows
+from .._typing import Floats, Indices, Rows
 from ..solvers.band_reduction import product
 from ..solvers.control import Control
 from ..solvers.spectrum import Spectrum
@@ -44,18 +45,19 @@ class SpectralPath:
                 values += self._mean
             yield step, values
 
-    def leave_one_out_predictions(self, ridges: Floats) -> RidgePath:
-        """What the fit without a row predicts for it."""
+    def held_out_predictions(self, ridges: Floats, fold: Indices | None) -> RidgePath:
+        """What the fit without these rows predicts for them; for None, without each row in turn."""
+        rows = slice(None) if fold is None else fold
+        y, scale = self._sample.columns[rows], self._scale[rows, None]
         for step, ridge in enumerate(ridges):
-            errors = product(self._error_map(ridge) / self._scale[:, None], self._targets)
-            yield step, self._sample.columns - errors
+            yield step, y - product(self._error_map(ridge, fold) / scale, self._targets)
 
-    def leave_one_out_squares(self, ridges: Floats) -> RidgePath:
+    def held_out_squares(self, ridges: Floats, fold: Indices | None) -> RidgePath:
         """``Σ weight · error²`` of those predictions, for each target."""
         size, targets = self._targets.shape
         for step, ridge in enumerate(ridges):
-            to_errors = self._error_map(ridge)
-            squares = self._by_symmetry(to_errors) if targets > size else None
+            to_errors = self._error_map(ridge, fold)
+            squares = self._by_symmetry(to_errors) if fold is None and targets > size else None
             if squares is None:
                 errors = product(to_errors, self._targets)
                 squares = np.einsum("it,it->t", errors, errors)
@@ -92,8 +94,12 @@ class SpectralPath:
             matrix += np.outer(left, answers / np.sum(answers * self._constant))
         return matrix
 
-    def _error_map(self, ridge: float) -> Floats:
-        """To √weight · error. If u = G S y, leaving out row i makes that u_i / G_ii."""
-        matrix = self._map(self._basis, ridge, of_offset=0)
-        matrix /= np.einsum("ij,ij->i", matrix, self._basis)[:, None]
-        return matrix
+    def _error_map(self, ridge: float, fold: Indices | None) -> Floats:
+        """To √weight · error. If u = G S y, leaving out the rows F makes that G[F, F]⁻¹ u[F]."""
+        reader = self._basis if fold is None else self._basis[fold]
+        matrix = self._map(reader, ridge, of_offset=0)
+        if fold is None:
+            matrix /= np.einsum("ij,ij->i", matrix, reader)[:, None]
+            return matrix
+        factor = linalg.lu_factor(product(matrix, reader, tb=1), check_finite=False)
+        return product(linalg.lu_solve(factor, np.eye(len(fold)), check_finite=False), matrix)

@@ -5,7 +5,7 @@ from scipy import sparse
 from search_support import assert_same_results
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, TimeSeriesSplit
 
 import lt
 from lt._problems.spectral_path import SpectralPath
@@ -59,6 +59,44 @@ def test_the_spectrum_changes_nothing(kernel, scoring, cv, monkeypatch):
     assert_allclose(found.predict(X), expected.predict(X), rtol=1e-7)
     assert found.convergence_.objective == pytest.approx(expected.convergence_.objective)
     assert vars(found.best_estimator_).keys() == vars(expected.best_estimator_).keys()
+
+
+@pytest.mark.parametrize("fit_intercept", [False, True])
+@pytest.mark.parametrize(
+    ("cv", "gammas", "decompositions"),
+    [
+        (KFold(3, shuffle=True, random_state=0), [1.0, 0.1], 2),
+        (ShuffleSplit(3, test_size=0.3, random_state=0), [0.1], 1),
+        (KFold(3), ["scale"], 3),
+        (TimeSeriesSplit(3), [0.1], 3),
+    ],
+)
+def test_folds_share_a_decomposition(cv, gammas, decompositions, fit_intercept, monkeypatch):
+    X, Y = responses(30)
+    made, alphas = [], [1e-6, 0.1, 1.0, 10.0]
+
+    def counted(*arguments, **options):
+        made.append(SpectralPath(*arguments, **options))
+        return made[-1]
+
+    monkeypatch.setattr(ridge_tasks, "SpectralPath", counted)
+    ridge = lt.KernelRidge(kernel="rbf", fit_intercept=fit_intercept)
+    for scoring in "r2", "neg_mean_absolute_error":
+        options = {"cv": cv, "scoring": scoring}
+        ours = lt.KernelRidgeCV(alphas, gammas=gammas, fit_intercept=fit_intercept, **options)
+        theirs = GridSearchCV(ridge, {"alpha": alphas, "gamma": gammas}, **options)
+        theirs.fit(X, Y + 5, sample_weight=WEIGHTS + 1)
+        assert_same_results(ours.fit(X, Y + 5, WEIGHTS + 1), theirs, atol=1e-9)
+        assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-7)
+    assert len(made) == 2 * decompositions
+
+
+def test_the_refit_does_not_use_another_gamma_s_decomposition():
+    X, Y = responses(30)
+    for gammas in [0.01, 50.0], [50.0, 0.01]:
+        search = lt.KernelRidgeCV(ALPHAS, gammas=gammas).fit(X, Y)
+        expected = lt.KernelRidge(kernel="rbf", **search.best_params_).fit(X, Y)
+        assert_allclose(search.predict(X), expected.predict(X), atol=1e-7)
 
 
 def test_sums_of_squares_that_would_cancel_are_not_trusted():

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import LeaveOneOut
@@ -17,7 +18,7 @@ from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS, BaseSearch
 from .edges import edge_advice
 from .grid import Grid, check_grid
 from .results import Outcomes
-from .ridge_tasks import fit_ridge, score_alphas
+from .ridge_tasks import can_share, fit_ridge, score_alphas
 from .targets import known_mean, target_means
 from .tasks import Cell, Path, SearchData, Split, run_tasks
 
@@ -123,9 +124,10 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         return [(rows, rows)]
 
     def _search(self, data: SearchData, cells: list[Cell], path: list[float]) -> list[Path]:
-        # A single decomposition of all rows can serve the refit too.
-        keep = bool(self.refit) and self._leaves_one_out and len(cells) == 1
-        tasks = [(cell, path, self._per_target(data), keep) for cell in cells]
+        splits = [(cell.train, cell.test) for cell in cells if cell.setting is cells[0].setting]
+        in_turn = effective_n_jobs(None) == 1 and data.y.ndim == 2
+        share = in_turn and (self._leaves_one_out or can_share(data, splits))
+        tasks = [(cell, path, self._per_target(data), share) for cell in cells]
         return run_tasks(score_alphas, data, tasks, progress=self.progress)
 
     def _per_target(self, data: SearchData) -> bool:

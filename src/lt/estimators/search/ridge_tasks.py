@@ -9,21 +9,22 @@ from ..._problems.ridge_paths import RidgePath, leave_one_out_predictions, path_
 from ..._problems.sample import Sample
 from ..._problems.spectral_path import SpectralPath, spectrum_pays
 from ..._typing import Floats
+from ...kernels import reads_gamma
 from ...solvers.least_squares import solve_ridge
 from ...solvers.solution import convergence_of
 from ...solvers.spectrum import Spectrum
 from .targets import HeldOutTargets
-from .tasks import Cell, Path, SearchData, until_failure
+from .tasks import Cell, Path, SearchData, Split, until_failure
 
 
 def score_alphas(
-    data: SearchData, cell: Cell, alphas: list[float], per_target: bool, keep: bool
+    data: SearchData, cell: Cell, alphas: list[float], per_target: bool, share: bool
 ) -> Path:
-    """With `keep`, a decomposition that the refit can use is left in ``data.kept``."""
+    """With `share`, a decomposition of all rows may serve the next cells and the refit too."""
     held_out, reached, start = HeldOutTargets(data, cell), {}, time.perf_counter()
     by_squares = data.y.ndim == 2 and held_out.squares_suffice
     failures: list[Exception] = []
-    steps = _follow(held_out, np.array(alphas), by_squares, keep)
+    steps = _follow(held_out, np.array(alphas), by_squares, share)
     for step, found in until_failure(steps, failures):
         if by_squares:
             reached[step] = held_out.score_squares(found)
@@ -42,37 +43,66 @@ def score_alphas(
     return data.path(reached, len(alphas), failures)
 
 
-def _follow(held_out: HeldOutTargets, alphas: Floats, by_squares: bool, keep: bool) -> RidgePath:
+def _follow(held_out: HeldOutTargets, alphas: Floats, by_squares: bool, share: bool) -> RidgePath:
     """Predictions or, `by_squares`, only each target's ``Σ weight · error²``."""
-    if held_out.data.out_of_time():
+    data, cell = held_out.data, held_out.cell
+    if data.out_of_time():
         return
-    cell = held_out.cell
-    data = held_out.data.for_kernel_of(cell)
+    if whole := (share or cell.leaves_one_out) and _whole_path(data, cell, len(alphas), share):
+        follow = whole.held_out_squares if by_squares else whole.held_out_predictions
+        yield from follow(alphas, None if cell.leaves_one_out else cell.test)
+    else:
+        for step, values in _predictions(data.for_kernel_of(cell), cell, alphas):
+            yield step, held_out.squares(values) if by_squares else values
+
+
+def _whole_path(data: SearchData, cell: Cell, n_alphas: int, share: bool) -> SpectralPath | None:
+    """Of all rows, if it pays and has the kernel of this split."""
+    if data.kept.get("setting") is cell.setting:
+        return data.kept["path"]
+    data.kept.clear()
+    data, control, path = data.for_kernel_of(cell), data.control(), None
+    varies = reads_gamma(data.template.kernel) and cell.setting.get("gamma") == "scale"
+    if data.y.ndim == 2 and (cell.leaves_one_out or not varies):
+        sample = Sample.checked(data.X, data.y, data.kernel(cell), data.weights, classify=False)
+        if spectrum_pays(sample, n_alphas, len(sample.weights), control):
+            path = SpectralPath(sample, control, offset=data.template.fit_intercept)
+    if share:
+        data.kept.update(setting=cell.setting, path=path)
+    return path
+
+
+def _predictions(data: SearchData, cell: Cell, alphas: Floats) -> RidgePath:
     control, offset = data.control(), data.template.fit_intercept
     weights = data.training_weights(cell.train)
     sample = Sample.checked(data.X, data.y, data.kernel(cell), weights, classify=False)
+    if cell.leaves_one_out:
+        return leave_one_out_predictions(sample, alphas, control, offset=offset)
     if spectrum_pays(sample, len(alphas), len(cell.test), control):
-        spectral = SpectralPath(sample, control, offset=offset)
-        if keep:
-            data.kept["spectrum"] = spectral.spectrum
-        if not cell.leaves_one_out:
-            steps = spectral.predictions(alphas, data.X[cell.test])
-        elif by_squares:
-            yield from spectral.leave_one_out_squares(alphas)
-            return
-        else:
-            steps = spectral.leave_one_out_predictions(alphas)
-    elif cell.leaves_one_out:
-        steps = leave_one_out_predictions(sample, alphas, control, offset=offset)
-    else:
-        steps = path_predictions(sample, alphas, data.X[cell.test], control, offset=offset)
-    for step, values in steps:
-        yield step, held_out.squares(values) if by_squares else values
+        return SpectralPath(sample, control, offset=offset).predictions(alphas, data.X[cell.test])
+    return path_predictions(sample, alphas, data.X[cell.test], control, offset=offset)
+
+
+def can_share(data: SearchData, splits: list[Split]) -> bool:
+    """Whether these are folds, which one decomposition of all rows serves better than one each."""
+    every = np.arange(len(data.y))
+    return (
+        len(splits) >= 3
+        and bool(data.weights.all())
+        and all(0 < len(test) <= len(train) for train, test in splits)
+        and all(np.array_equal(np.sort(np.concatenate(split)), every) for split in splits)
+    )
+
+
+def _kept_spectrum(ridge: Any, data: SearchData) -> Spectrum | None:
+    path, setting = data.kept.pop("path", None), data.kept.pop("setting", {})
+    suits = all(getattr(ridge, name) is value for name, value in setting.items())
+    return path.spectrum if path and suits else None
 
 
 def fit_ridge(ridge: Any, X: Any, data: SearchData) -> None:
     """``ridge.fit``, but from one decomposition for all its alphas where that is quicker."""
-    spectrum, distinct = data.kept.pop("spectrum", None), np.unique(ridge.alpha)
+    spectrum, distinct = _kept_spectrum(ridge, data), np.unique(ridge.alpha)
     if spectrum is None and len(distinct) == 1:
         ridge.fit(X, data.y, data.weights)
         return

@@ -66,7 +66,7 @@ class SearchData:
     deadline: float  # on time.time, which machines share
     # The first message of each kind of trouble, so that the whole search warns of it once.
     notes: dict[str, tuple[str, type[Warning]]] = field(default_factory=dict)
-    # What a task leaves for the refit, if they run in one process.
+    # What a task leaves for the next and for the refit, if they run in turn.
     kept: dict[str, Any] = field(default_factory=dict)
 
     def estimator(self, params: Params) -> Any:
