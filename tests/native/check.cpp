@@ -36,10 +36,19 @@ std::vector<double> normal(Index count, double density = 1) {
 
 constexpr double gamma_ = 0.1;
 const std::pair<const char*, std::vector<double>> kernels[] = {
-    {"gaussian", {gamma_}},         {"laplacian", {gamma_}},    {"linear", {}},
-    {"polynomial", {3, gamma_, 1}}, {"sigmoid", {gamma_, 0.5}}, {"chi2", {gamma_}},
+    {"gaussian", {gamma_}},
+    {"laplacian", {gamma_}},
+    {"linear", {}},
+    {"polynomial", {3, gamma_, 1}},
+    {"sigmoid", {gamma_, 0.5}},
+    {"tanimoto", {}},
+    {"matern_0.5", {gamma_}},
+    {"matern_1.5", {gamma_}},
+    {"matern_2.5", {gamma_}},
+    {"rational_quadratic", {gamma_, 0.7}},
+    {"chi2", {gamma_}},
     {"additive_chi2", {}}};
-constexpr int first_chi2 = 5;
+constexpr int first_chi2 = 10;
 
 Kernel make_kernel(int kernel) { return {kernels[kernel].first, kernels[kernel].second}; }
 
@@ -51,11 +60,17 @@ double reference(int kernel, const double* x, const double* y, Index depth) {
         distance += std::abs(x[k] - y[k]);
         if (x[k] + y[k] > 0) chi2 -= (x[k] - y[k]) * (x[k] - y[k]) / (x[k] + y[k]);
     }
+    const double r = std::sqrt(gamma_ * squares), r3 = std::sqrt(3) * r, r5 = std::sqrt(5) * r;
     const double values[] = {std::exp(-gamma_ * squares),
                              std::exp(-gamma_ * distance),
                              product,
                              std::pow(gamma_ * product + 1, 3),
                              std::tanh(gamma_ * product + 0.5),
+                             squares + product > 0 ? product / (squares + product) : 1,
+                             std::exp(-r),
+                             (1 + r3) * std::exp(-r3),
+                             (1 + r5 + r5 * r5 / 3) * std::exp(-r5),
+                             std::pow(1 + r * r / 1.4, -0.7),
                              std::exp(gamma_ * chi2),
                              chi2};
     return values[kernel];
@@ -100,32 +115,29 @@ double hinge_violation(Context& context, Index rows, int groups, bool exact) {
     constexpr Index depth = 4;
     const auto x = normal(rows * depth), noise = normal(rows);
     const RowMatrix matrix{rows, depth, x.data()};
-    Problem problem;
-    problem.gram = kernel_gram(make_kernel(0), matrix, matrix);
-    problem.rows = index_range(0, rows);
-    problem.groups = groups;
-    problem.start.resize(rows);
-    problem.group.resize(rows);
+    const GramPtr gram = kernel_gram(make_kernel(0), matrix, matrix);
+    const std::vector<Index> all = index_range(0, rows);
+    std::vector<double> signs, lower, upper, coef(rows), values(rows);
     for (Index r = 0; r < rows; ++r) {
-        const double sign = x[r * depth] * x[r * depth + 1] + 0.5 * noise[r] > 0 ? 1 : -1;
-        problem.linear.push_back(sign);
-        problem.lower.push_back(std::min(10 * sign, 0.0));
-        problem.upper.push_back(std::max(10 * sign, 0.0));
+        signs.push_back(x[r * depth] * x[r * depth + 1] + 0.5 * noise[r] > 0 ? 1 : -1);
+        lower.push_back(std::min(10 * signs[r], 0.0));
+        upper.push_back(std::max(10 * signs[r], 0.0));
     }
+    const Problem problem{gram.get(), all, signs,  lower,       upper,        {},
+                          {},         {},  groups, coef.data(), values.data()};
     Options options;
     options.exact = exact;
     Progress progress;
-    const Solution solution = solve_dual(context, {problem}, options, progress)[0];
+    const Outcome outcome = solve_dual(context, {problem}, options, progress)[0];
 
-    double worst =
-        groups * std::abs(std::accumulate(solution.coef.begin(), solution.coef.end(), 0.0));
+    double worst = groups * std::abs(std::accumulate(coef.begin(), coef.end(), 0.0));
     for (Index r = 0; r < rows; ++r) {
-        double gradient = problem.linear[r] - solution.offsets[0];
+        double gradient = problem.linear[r] - outcome.offsets[0];
         for (Index s = 0; s < rows; ++s) {
-            gradient -= solution.coef[s] * reference(0, &x[r * depth], &x[s * depth], depth);
+            gradient -= coef[s] * reference(0, &x[r * depth], &x[s * depth], depth);
         }
-        if (solution.coef[r] < problem.upper[r]) raise(worst, gradient);
-        if (solution.coef[r] > problem.lower[r]) raise(worst, -gradient);
+        if (coef[r] < problem.upper[r]) raise(worst, gradient);
+        if (coef[r] > problem.lower[r]) raise(worst, -gradient);
     }
     return worst;
 }

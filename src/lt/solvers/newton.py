@@ -46,6 +46,7 @@ def solve_newton(
             "This loss needs a positive semidefinite kernel: with an indefinite one, such as the "
             "sigmoid, the objective has no minimum. The hinge and square losses accept one."
         )
+    system, recentring = system.centred if offset else (system, None)
     control = system.control
     tol = control.tol or DEFAULT_TOL
     # A trial step may overflow a loss; the line search then takes a shorter one.
@@ -61,10 +62,13 @@ def solve_newton(
             if not claimed <= tol < violation:
                 break
     status = "converged" if violation <= tol else control.limit_reached(steps) or "stalled"
-    if warn:
-        control.warn_unless_converged(status, violation)
     coef, values, offsets = state.coef.T, state.values.T, state.offsets[:, 0]
-    return Solution(coef, values, offsets, state.objective, state.gap, violation, steps, status)
+    solution = Solution(coef, values, offsets, state.objective, state.gap, violation, steps, status)
+    if recentring:
+        solution.move_back(recentring, tol)
+    if warn:
+        control.warn_unless_converged(solution.status, solution.violation)
+    return solution
 
 
 def _descend(
@@ -122,10 +126,8 @@ class _Iterate:
             return
         # The loss's mean curvature over the range of y.
         reach = float(np.std(term.y)) or 1.0
-        fitted = self.values + self.offsets
-        slopes = term.loss.gradient(term.y, fitted + reach) - term.loss.gradient(
-            term.y, fitted - reach
-        )
+        fitted, gradient = self.values + self.offsets, term.loss.gradient
+        slopes = gradient(term.y, fitted + reach) - gradient(term.y, fitted - reach)
         stiffness = float(np.mean(slopes)) / reach or 1.0
         self._stiffest = 1e6 * stiffness
         if self.coef.any():
@@ -135,12 +137,9 @@ class _Iterate:
 
     def step(self) -> float:
         """Take one step, and give the violation."""
-        direction = self._newton.direction(
-            self._working.curvature(self.values + self.offsets),
-            self._residual,
-            self._image,
-            min(self._gain, self._working_gap, abs(self.objective)),
-        )
+        curvature = self._working.curvature(self.values + self.offsets)
+        expected_gain = min(self._gain, self._working_gap, abs(self.objective))
+        direction = self._newton.direction(curvature, self._residual, self._image, expected_gain)
         self._gain = direction.gain if direction.gain > 0 else math.inf
         size = float(np.abs(direction.values + direction.offsets).max())
         length = self._step_length(direction)

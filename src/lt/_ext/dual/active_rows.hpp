@@ -96,7 +96,6 @@ private:
             fresh.push_back(state_.problem.rows[r]);
         }
         columns_->store(context_, fresh, next, length(rows_));
-        state_.kernel_values += length(fresh) * length(rows_);
     }
 
     // In float32, rises and falls are summed apart: that gives Σ |weight| · K, which bounds the
@@ -104,7 +103,8 @@ private:
     template <class Precision>
     void add(const Moves& moves, const std::vector<Index>& targets,
              const Columns<Precision>& columns, bool use_cache) {
-        constexpr int signs = std::is_same_v<Precision, float> ? 2 : 1;
+        const int signs =
+            std::is_same_v<Precision, float> && !gram_.traits.exact_products() ? 2 : 1;
         const Index count = length(targets);
         sums_.assign(2 * count, 0.0);
         for (int sign = 0; sign < signs; ++sign) {
@@ -118,7 +118,6 @@ private:
             if (!computed.rows.empty()) {
                 columns.apply(context_, gram_rows(state_.problem, computed.rows),
                               {computed.changes.data(), out});
-                state_.kernel_values += length(computed.rows) * count;
             }
             if (!looked_up.rows.empty()) add_cached(looked_up, out);
         }

@@ -24,7 +24,6 @@ void recompute(State& state, Context& context, const std::vector<Index>& rows) {
         problem.gram->pack<double>(context, Span<Index>(columns).part(first, step))
             ->apply(context, support.rows, {support.changes.data(), values.data() + first});
     }
-    state.kernel_values += length(support.rows) * length(rows);
     for (Index i = 0; i < length(rows); ++i) {
         state.values[rows[i]] = values[i];
         state.mass[rows[i]] = 0;
@@ -98,13 +97,11 @@ static void correct_quadratic_term(State& state, Context& context) {
         std::vector<double> sums(part.size);
         problem.gram->pack<double>(context, gram_rows(problem, part))
             ->apply(context, sources.rows, {sources.changes.data(), sums.data()});
-        state.kernel_values += length(sources.rows) * part.size;
         for (Index i = 0; i < part.size; ++i) {
             const double c = state.row_coef(part[i]);
             missing += c * (sums[i] - state.values[part[i]]);
             total_mass += std::abs(c) * state.mass[part[i]];
-            sources.changes[length(sources.rows) - part.size + i] *=
-                2;  // for both sides of the diagonal
+            sources.changes[length(sources.rows) - part.size + i] *= 2;  // both sides of K
         }
     }
     if (!(total_mass > 0)) return;
@@ -114,7 +111,7 @@ static void correct_quadratic_term(State& state, Context& context) {
 
 // The gap is a sum over variables of max over the box of q, less q at the coefficient, where
 // q(c) = residual · c − ½ shift · c². Every term is at least zero, so nothing cancels.
-Solution summarise(State& state, Context& context, Status status) {
+Outcome summarise(State& state, Context& context, Status status) {
     const Problem& problem = state.problem;
     const Extremes extremes = state.extremes(index_range(0, problem.row_count()));
     // With no bound and no shift, any violation makes the primal infeasible. The gap is then that
@@ -123,10 +120,10 @@ Solution summarise(State& state, Context& context, Status status) {
     for (double c : state.coef) largest = std::max(largest, std::abs(c));
     const double box = largest > 0 ? largest : infinite;
 
-    Solution solution;
+    Outcome outcome;
     for (Index v = 0; v < problem.size(); ++v) {
         const double c = state.coef[v], shift = problem.shift_of(v);
-        const double gradient = state.gradient(v) - extremes.offsets[problem.group[v]];
+        const double gradient = state.gradient(v) - extremes.offsets[problem.group_of(v)];
         if (gradient == 0) continue;
         double best = gradient > 0 ? problem.upper[v] : problem.lower[v];
         if (shift > 0) {
@@ -134,19 +131,18 @@ Solution summarise(State& state, Context& context, Status status) {
         } else if (std::isinf(best)) {
             best = std::copysign(box, best);
         }
-        solution.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
+        outcome.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
     }
-    std::copy_n(extremes.offsets, 2, solution.offsets);
+    std::copy_n(extremes.offsets, 2, outcome.offsets);
     if (state.options.exact_objective && status != Status::overflow)
         correct_quadratic_term(state, context);
-    solution.objective = dual_objective(state);
-    solution.violation = extremes.violation;
-    solution.steps = state.steps;
-    solution.kernel_values = state.kernel_values;
-    solution.status = status;
-    solution.coef = std::move(state.coef);
-    solution.values = std::move(state.values);
-    return solution;
+    outcome.objective = dual_objective(state);
+    outcome.violation = extremes.violation;
+    outcome.steps = state.steps;
+    outcome.status = status;
+    std::copy(state.coef.begin(), state.coef.end(), problem.coef);
+    std::copy(state.values.begin(), state.values.end(), problem.values);
+    return outcome;
 }
 
 }  // namespace lt

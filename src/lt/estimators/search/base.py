@@ -21,12 +21,14 @@ from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from ..._data import gathered, unmasked
 from ..._data.stored import require, require_same
 from ..._typing import Floats, Rows
 from ...exceptions import warn_caller
 from ...kernels import Kernel
 from ...solvers.control import noting_endings
 from .._inputs import require_y
+from .._scoring import scored_targets
 from ..base import FEATURE_ATTRIBUTES, BaseStored, all_or_nothing, require_flags
 from .edges import edge_advice
 from .grid import Grid, check_gammas, check_kernels
@@ -154,14 +156,16 @@ class BaseSearch(BaseStored, ABC):
         grid = self._grid()
         seconds, started = self._template()._control().seconds_left(), time.time()
         require_y(self, y)
+        X, y, groups = map(gathered, (X, y, groups))
         reader, rows, weights = self._read(X, sample_weight, grid)
         targets = self._targets(y, weights)
+        given = scored_targets(y) if getattr(y, "shape", None) == targets.shape else targets
         data = SearchData(
             self._template(),
             rows,
             targets,
             weights,
-            tuple(indexable(X, y if getattr(y, "shape", None) == targets.shape else targets)),
+            tuple(indexable(X, given)),
             scorings,
             sample_weight is not None,
             self.error_score,
@@ -279,7 +283,10 @@ class BaseSearch(BaseStored, ABC):
     @available_if(_refitted_has("score"))
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Score `best_estimator_` by `scoring` or, of several scores, by the one that decided."""
-        options = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if self.scoring is None:
+            return self._best().score(X, y, sample_weight)
+        X, y, weights = gathered(X), scored_targets(y), unmasked("sample_weight", sample_weight)
+        options = {} if weights is None else {"sample_weight": weights}
         best, scorer, name = self._best(), self.scorer_, self._deciding_score()
         if name is None:
             raise ValueError("score needs refit to name one of the scores; use one of scorer_.")

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
@@ -26,6 +25,7 @@ from ...solvers.dual import solve_duals
 from ...solvers.solution import convergence_of
 from .._inputs import require_y
 from .._labels import Labels
+from .._scoring import Classifier
 from ..base import all_or_nothing, keep_parameters, predicting, require_flags
 from .base import SHARED_ATTRIBUTES, SHARED_PARAMETERS, BaseSVM
 
@@ -81,7 +81,7 @@ def _offers_probabilities(estimator: "_Classifier") -> bool:
     return True
 
 
-class _Classifier(ClassifierMixin, BaseSVM, ABC):
+class _Classifier(Classifier, BaseSVM, ABC):
     probability: bool | str
     class_weight: dict[Any, float] | str | None
     decision_function_shape: str
@@ -123,7 +123,7 @@ class _Classifier(ClassifierMixin, BaseSVM, ABC):
             if not free:
                 calibration.warn_if_biased(pairs, values, labels.sample_weights, sigmoids)
             self._slopes, self._biases = sigmoids
-        self._keep_fit(X, *pairs.pack([machines.coef]), machines.intercepts, machines.convergence)
+        self._keep_fit(X, *pairs.pack(machines.coef), machines.intercepts, machines.convergence)
         self.n_iter_ = machines.iterations
         return self
 
@@ -309,14 +309,14 @@ class NuSVC(_Classifier):
         errors = pairs.margin_errors(weights, labels.class_weights, nu)
         gram = self._training_gram(X)
         guess = self._guess(len(labels.classes) - 1, X.shape[0])
-        problems = pairs.margin_problems(gram, weights, errors, nu, guess)
-        solutions, margins, convergence = solve_margins(problems, control)
-        scales = pairs.spread(1 / np.array(margins))
-        has_margin = pairs.spread(np.equal(margins, [half_width(each) for each in solutions]))
+        problem = pairs.margin_problem(gram, weights, errors, nu, guess)
+        solution, margins, convergence = solve_margins(problem, control)
+        assert solution.parts
+        scales, has_margin = pairs.spread(1 / margins), margins == half_width(solution)
         return gram, _Machines(
-            np.concatenate([solution.coef for solution in solutions]) * scales,
-            lambda: np.concatenate([p.upper - p.lower for p in problems]) * scales * has_margin,
-            np.array([middle(solution) for solution in solutions]) / margins,
-            np.array([solution.iterations for solution in solutions]),
+            solution.coef * scales,
+            lambda: (problem.upper - problem.lower) * scales * pairs.spread(has_margin),
+            middle(solution) / margins,
+            solution.parts.iterations,
             convergence,
         )
