@@ -38,5 +38,5 @@ def _started(
     old = solution.variables
     guess = np.where(old >= previous * unit.upper, problem.upper, old)
     guess = np.where(old <= previous * unit.lower, problem.lower, guess)
-    start = nearest_feasible(guess, problem.lower, problem.upper, 0.0)
+    start = nearest_feasible(guess, problem.lower, problem.upper, 0.0, problem.splits)
     return dataclasses.replace(problem, start=start)

@@ -13,7 +13,7 @@ from .._resources import available_memory, safe_symmetric_products
 from .._typing import Floats, Indices, Rows
 from ..solvers.band_reduction import product
 from ..solvers.control import Control
-from ..solvers.spectrum import Spectrum
+from ..solvers.eigen_system import EigenSystem
 from .ridge_paths import RidgePath
 from .sample import Sample
 
@@ -28,7 +28,7 @@ class SpectralPath:
     def __init__(self, sample: Sample, control: Control, *, offset: bool) -> None:
         self._sample, self._offset = sample, offset
         self._scale, y = np.sqrt(sample.weights), sample.columns
-        self.spectrum = Spectrum(sample.gram, self._scale, control)
+        self.spectrum = EigenSystem(sample.gram, self._scale, control)
         self._mean = np.average(y, axis=0, weights=sample.weights) if offset else 0.0
         self._targets = product(self.spectrum.directions, self._scale[:, None] * (y - self._mean))
         self._constant = np.einsum("ji,i->j", self.spectrum.directions, self._scale)

@@ -166,3 +166,15 @@ def test_the_edge_warning_counts_targets():
 def test_bad_options(options):
     with pytest.raises(ValueError, match="alpha_per_target"):
         lt.KernelRidgeCV(**{"alpha_per_target": True, **options}).fit(*responses(2))
+
+
+@pytest.mark.parametrize("cv", [None, 2, 3])
+@pytest.mark.parametrize("n_targets", [2, 30])
+def test_linear_rows_far_from_the_origin(n_targets, cv):
+    X, Y = responses(n_targets)
+    far = X + 1e6 * np.eye(8)[0]
+    options = {"kernel": "linear", "fit_intercept": True, "alpha_per_target": True, "cv": cv}
+    expected = lt.KernelRidgeCV(ALPHAS, **options).fit(X, Y)
+    search = lt.KernelRidgeCV(ALPHAS, **options).fit(far, Y)
+    assert_allclose(search.target_scores_, expected.target_scores_, atol=1e-7)
+    assert_allclose(search.predict(far), expected.predict(X), atol=1e-4)

@@ -1,18 +1,20 @@
 """The work of a search over alpha: the path in one cell, and the refit."""
 
 import time
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..._gram.centring import Centred
 from ..._problems.ridge_paths import RidgePath, leave_one_out_predictions, path_predictions
 from ..._problems.sample import Sample
 from ..._problems.spectral_path import SpectralPath, spectrum_pays
-from ..._typing import Floats
-from ...kernels import reads_gamma
+from ..._typing import Floats, Rows
+from ...kernels import Linear, reads_gamma
+from ...solvers.eigen_system import EigenSystem
 from ...solvers.least_squares import solve_ridge
 from ...solvers.solution import convergence_of
-from ...solvers.spectrum import Spectrum
 from .targets import HeldOutTargets
 from .tasks import Cell, Path, SearchData, Split, until_failure
 
@@ -52,8 +54,20 @@ def _follow(held_out: HeldOutTargets, alphas: Floats, by_squares: bool, share: b
         follow = whole.held_out_squares if by_squares else whole.held_out_predictions
         yield from follow(alphas, None if cell.leaves_one_out else cell.test)
     else:
-        for step, values in _predictions(data.for_kernel_of(cell), cell, alphas):
+        for step, values in _predictions(_for_fits(data, cell), cell, alphas):
             yield step, held_out.squares(values) if by_squares else values
+
+
+def _centred(ridge: Any, X: Rows) -> Centred | None:
+    """Remote rows, moved to where a linear fit with an intercept predicts the same more exactly."""
+    linear = type(ridge._resolve_kernel()) is Linear
+    return Centred.of(X) if linear and ridge.fit_intercept else None
+
+
+def _for_fits(data: SearchData, cell: Cell) -> SearchData:
+    data = data.for_kernel_of(cell)
+    centred = _centred(data.template, data.X)
+    return replace(data, X=centred.rows) if centred else data
 
 
 def _whole_path(data: SearchData, cell: Cell, n_alphas: int, share: bool) -> SpectralPath | None:
@@ -61,7 +75,7 @@ def _whole_path(data: SearchData, cell: Cell, n_alphas: int, share: bool) -> Spe
     if data.kept.get("setting") is cell.setting:
         return data.kept["path"]
     data.kept.clear()
-    data, control, path = data.for_kernel_of(cell), data.control(), None
+    data, control, path = _for_fits(data, cell), data.control(), None
     varies = reads_gamma(data.template.kernel) and cell.setting.get("gamma") == "scale"
     if data.y.ndim == 2 and (cell.leaves_one_out or not varies):
         sample = Sample.checked(data.X, data.y, data.kernel(cell), data.weights, classify=False)
@@ -94,7 +108,7 @@ def can_share(data: SearchData, splits: list[Split]) -> bool:
     )
 
 
-def _kept_spectrum(ridge: Any, data: SearchData) -> Spectrum | None:
+def _kept_spectrum(ridge: Any, data: SearchData) -> EigenSystem | None:
     path, setting = data.kept.pop("path", None), data.kept.pop("setting", {})
     suits = all(getattr(ridge, name) is value for name, value in setting.items())
     return path.spectrum if path and suits else None
@@ -108,10 +122,11 @@ def fit_ridge(ridge: Any, X: Any, data: SearchData) -> None:
         return
     control, (rows, weights) = ridge._control(), ridge._training_data(X, data.weights)
     sample = Sample.checked(rows, data.y, ridge.kernel_, weights, classify=False)
-    if spectrum is None and not spectrum_pays(sample, len(distinct), 0, control):
+    pays = spectrum or spectrum_pays(sample, len(distinct), 0, control)
+    if not pays or _centred(ridge, rows):  # a kept spectrum is then one of other rows
         ridge.fit(X, data.y, data.weights)
         return
-    spectrum = spectrum or Spectrum(sample.gram, np.sqrt(sample.weights), control)
+    spectrum = spectrum or EigenSystem(sample.gram, np.sqrt(sample.weights), control)
     spectrum.control = control
     alphas, solutions = np.broadcast_to(ridge.alpha, data.y.shape[1]), []
     coef, offsets = np.zeros(data.y.shape), np.zeros(len(alphas))

@@ -115,9 +115,8 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         folds = _calibration_folds(pairs, cell.train, machine.random_state) if calibrates else None
 
         def outputs(solutions: Sequence[Solution], C: float) -> dict[str, Any] | None:
-            joint = np.concatenate([solution.coef for solution in solutions])
-            support, counts, coef = pairs.pack([joint])
-            offsets = np.array([solution.offsets[0] for solution in solutions])
+            joint, offsets = solutions[0].coef, np.asarray(solutions[0].offsets[0])
+            support, counts, coef = pairs.pack(joint)
             expansion = Expansion(kernel, support, coef, offsets, counts if n_classes > 2 else None)
             values = expansion.read_off(gram, support, cell.test, threads=control.threads)
             found = {"classes_": labels.classes}
@@ -133,7 +132,7 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
             found["decision_function"] = machine._decisions(values)
             return found | {"predict": machine._labels(values)}
 
-        return Fold(pairs.hinge_problems(gram, labels.weights), outputs)
+        return Fold([pairs.hinge_problem(gram, labels.weights)], outputs)
 
 
 def _calibration_folds(pairs: OneVsOne, train: Indices, random_state: Any) -> Indices:

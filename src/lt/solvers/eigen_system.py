@@ -17,7 +17,7 @@ from .control import Control
 from .kernel_system import KernelSystem
 
 
-class Spectrum(KernelSystem):
+class EigenSystem(KernelSystem):
     """A system for one `scale`. The rows of `directions` are its eigenvectors."""
 
     def __init__(self, gram: Gram, scale: Floats, control: Control) -> None:
