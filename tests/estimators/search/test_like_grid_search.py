@@ -80,7 +80,10 @@ def test_forms_of_input(name, form):
     ids=["shuffled", "masks", "repeats"],
 )
 def test_kinds_of_split(name, cv):
-    compare(name, cv=cv, gammas=["scale", 1.0])
+    X, y = problem(name)
+    # With noise, no two values of C give the same machine, and so a tie for the best.
+    noisy = y if name == "SVCCV" else y + np.cos(np.arange(60))
+    compare(name, X, noisy, cv=cv, gammas=["scale", 1.0])
 
 
 def test_a_generator_of_splits(name):

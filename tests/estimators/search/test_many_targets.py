@@ -59,6 +59,7 @@ def test_the_spectrum_changes_nothing(kernel, scoring, cv, monkeypatch):
     assert_allclose(found.predict(X), expected.predict(X), rtol=1e-7)
     assert found.convergence_.objective == pytest.approx(expected.convergence_.objective)
     assert vars(found.best_estimator_).keys() == vars(expected.best_estimator_).keys()
+    np.testing.assert_equal(found.best_estimator_._problem, expected.best_estimator_._problem)
 
 
 @pytest.mark.parametrize("fit_intercept", [False, True])
@@ -178,3 +179,12 @@ def test_linear_rows_far_from_the_origin(n_targets, cv):
     search = lt.KernelRidgeCV(ALPHAS, **options).fit(far, Y)
     assert_allclose(search.target_scores_, expected.target_scores_, atol=1e-7)
     assert_allclose(search.predict(far), expected.predict(X), atol=1e-4)
+
+
+def test_the_refit_has_deviations_but_no_guaranteed_intervals():
+    X, Y = responses(30)
+    search = lt.KernelRidgeCV(ALPHAS, alpha_per_target=True).fit(X, Y)
+    expected = lt.KernelRidge(search.alpha_, kernel="rbf").fit(X, Y).predict(X, return_std=True)
+    assert_allclose(search.best_estimator_.predict(X, return_std=True), expected, atol=1e-8)
+    with pytest.raises(ValueError, match="a search chose"):
+        search.best_estimator_.predict_interval(X)

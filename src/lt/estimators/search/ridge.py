@@ -156,6 +156,7 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
     def _fit_best(self, best: Any, X: Any, data: SearchData) -> None:
         with blas_threads(data.control().threads):
             fit_ridge(best, X, data)
+        best._note_search()
 
     def _check_choice(self, results: dict[str, Any], names: list[str]) -> None:
         if not hasattr(self, "target_scores_"):

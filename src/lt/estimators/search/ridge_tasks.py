@@ -137,5 +137,11 @@ def fit_ridge(ridge: Any, X: Any, data: SearchData) -> None:
         coef[np.ix_(sample.kept, group)], offsets[group] = solution.coef, solution.offsets
         solutions.append(solution)
     ridge.dual_coef_, ridge.intercept_ = coef, offsets
+    ridge._problem = {
+        "alphas": alphas.copy(),
+        "weights": None if (weights == 1).all() else weights.copy(),
+        "intercept": bool(ridge.fit_intercept),
+        "tuned": reads_gamma(ridge.kernel) and ridge.gamma == "scale",
+    }
     ridge._keep_fit(rows, convergence_of(solutions, definite=sample.gram.definite))
     ridge._finish_fit()

@@ -109,7 +109,7 @@ class SVCCV(BaseSVMSearch, ClassifierMixin, BaseEstimator):
         machine = data.estimator(cell.setting)  # never fitted, but it reads the pairs' values
         labels = Labels.checked(data.y, data.training_weights(cell.train), machine.class_weight)
         machine.classes_, n_classes = labels.classes, len(labels.classes)
-        machine._slopes = machine._biases = np.empty(0)
+        machine._slopes, machine._biases, machine._source = np.empty(0), np.empty(0), None
         pairs = OneVsOne(labels.codes, n_classes, labels.weights)
         calibrates, free = _wants_probabilities(machine), machine.probability == "calibrated"
         folds = _calibration_folds(pairs, cell.train, machine.random_state) if calibrates else None
