@@ -1,21 +1,26 @@
 """Choosing kernel ridge regression's alpha and gamma by cross-validation."""
 
-import time
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.model_selection import LeaveOneOut
 
 from ..._data import as_targets
-from ..._problems.ridge_paths import leave_one_out_predictions, path_predictions
-from ..._problems.sample import Sample
-from ..._typing import Floats, Indices
-from ..base import keep_parameters
+from ..._data.stored import require, require_same
+from ..._resources import blas_threads
+from ..._typing import Floats
+from ..base import keep_parameters, require_flags
 from ..ridge.least_squares import KernelRidge
-from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS, BaseSearch, check_gammas, check_grid
-from .tasks import SearchData, Split, run_tasks
+from .base import SEARCH_ATTRIBUTES, SEARCH_PARAMETERS, BaseSearch
+from .edges import edge_advice
+from .grid import Grid, check_grid
+from .results import Outcomes
+from .ridge_tasks import can_share, fit_ridge, score_alphas
+from .targets import known_mean, target_means
+from .tasks import Cell, Path, SearchData, Split, run_tasks
 
 
 class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
@@ -37,12 +42,21 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         By default, or with ``LeaveOneOut()``, exact leave-one-out: the predictions for all rows
         are scored together, as one split. That takes 13 · n_rows² bytes, and a gamma of "scale"
         is computed from all rows. Anything else gives the scores of ``GridSearchCV``.
-    scoring : str or callable, optional
-        A scikit-learn scorer; by default R². It may call ``predict`` on the rows that it gets.
+    scoring : str, callable, list or dict, optional
+        As in ``GridSearchCV``; by default R². Under leave-one-out, a scorer may only call
+        ``predict``, on the rows that it gets.
     {SEARCH_PARAMETERS}
+    alpha_per_target : bool, default False
+        Whether each column of y gets the alpha that scores best on it. The targets share the
+        kernel and the gamma under which those scores have the best mean, which is `best_score_`.
+        `best_index_` is the best single candidate with that kernel and gamma.
 
     Attributes
     ----------
+    alpha_ : float or ndarray of shape (n_targets,)
+        The same as ``best_params_["alpha"]``.
+    target_scores_ : ndarray of shape (n_targets,)
+        With `alpha_per_target` and a two-dimensional y, each target's score at its own alpha.
     {SEARCH_ATTRIBUTES}
 
     Examples
@@ -54,6 +68,8 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
     """
 
     _tuned = KernelRidge
+    alphas: Any
+    alpha_per_target: bool
 
     def __init__(
         self,
@@ -68,27 +84,33 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         tol: float | None = None,
         cv: Any = None,
         scoring: Any = None,
-        refit: bool = True,
+        refit: Any = True,
         n_jobs: int | None = None,
         progress: bool = False,
         max_time: float | None = None,
         error_score: float | str = np.nan,
         max_iter: int | None = None,
         cache_size: float | None = None,
+        kernels: Any = None,
+        alpha_per_target: bool = False,
     ) -> None:
         keep_parameters(locals())
 
     @property
-    def _leaves_one_out(self) -> bool:
+    def _leaves_one_out(self) -> bool:  # type: ignore[override]
         return self.cv is None or isinstance(self.cv, LeaveOneOut)
 
-    def _grid(self) -> dict[str, list[Any]]:
-        grid = {"alpha": check_grid("alphas", self.alphas, above=0)}
-        return (
-            grid
-            if self.gammas is None
-            else grid | {"gamma": check_gammas(self.gammas, self.kernel)}
-        )
+    @property
+    def alpha_(self) -> Any:
+        """The chosen alpha, or one for each target."""
+        return self.best_params_["alpha"]
+
+    def _grid(self) -> Grid:
+        require_flags(self, "alpha_per_target")
+        if self.alpha_per_target and callable(self.refit):
+            raise ValueError("A callable refit chooses one candidate, so not an alpha_per_target.")
+        values = {"alpha": check_grid("alphas", self.alphas, above=0)}
+        return Grid("alpha", values | self._kernel_values(self.gammas), self.kernel)
 
     def _targets(self, y: Any, weights: Floats) -> Floats:
         return as_targets(y, len(weights))
@@ -101,42 +123,53 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         rows = np.flatnonzero(data.weights)
         return [(rows, rows)]
 
-    def _search(self, data: SearchData, grid: dict[str, list[Any]], splits: list[Split]) -> Floats:
-        alphas, gammas = np.array(grid["alpha"]), grid.get("gamma", [None])
-        tasks = [
-            (alphas, gamma, train, test, self._leaves_one_out)
-            for gamma in gammas
-            for train, test in splits
-        ]
-        return np.array(run_tasks(_score_alphas, data, tasks, progress=self.progress))
+    def _search(self, data: SearchData, cells: list[Cell], path: list[float]) -> list[Path]:
+        splits = [(cell.train, cell.test) for cell in cells if cell.setting is cells[0].setting]
+        in_turn = effective_n_jobs(None) == 1 and data.y.ndim == 2
+        share = in_turn and (self._leaves_one_out or can_share(data, splits))
+        tasks = [(cell, path, self._per_target(data), share) for cell in cells]
+        return run_tasks(score_alphas, data, tasks, progress=self.progress)
+
+    def _per_target(self, data: SearchData) -> bool:
+        return self.alpha_per_target and data.y.ndim == 2
+
+    def _choose(self, grid: Grid, outcomes: Outcomes, data: SearchData) -> list[str]:
+        if not self._per_target(data):
+            return super()._choose(grid, outcomes, data)
+        name = str(self._deciding_score())
+        scores = target_means(outcomes, name, data.y.shape[1])
+        of_setting = np.array([setting for setting, _ in grid.places])
+        bests = [np.fmax.reduce(scores[of_setting == at]) for at in range(len(grid.settings))]
+        means = np.array([known_mean(each) for each in bests])
+        chosen = int(_best_position(means))
+        rows = np.flatnonzero(of_setting == chosen)
+        candidates = [grid.candidates[row] for row in rows]
+        alphas = np.array([candidate["alpha"] for candidate in candidates])
+
+        self.best_index_ = int(rows[self.cv_results_[f"rank_test_{name}"][rows].argmin()])
+        self.best_params_ = best = dict(grid.candidates[self.best_index_])
+        best["alpha"] = alphas[_best_position(scores[rows])]
+        self.target_scores_, self.best_score_ = bests[chosen], float(means[chosen])
+        advice = edge_advice("alpha", candidates, scores[rows], best)
+        return advice + edge_advice("gamma", grid.settings, means, best)
+
+    def _fit_best(self, best: Any, X: Any, data: SearchData) -> None:
+        with blas_threads(data.control().threads):
+            fit_ridge(best, X, data)
+        best._note_search()
+
+    def _check_choice(self, results: dict[str, Any], names: list[str]) -> None:
+        if not hasattr(self, "target_scores_"):
+            return super()._check_choice(results, names)
+        best, alphas = results["params"][self.best_index_], self.alpha_
+        shared = self.best_params_ | {"alpha": best["alpha"]}
+        listed = np.isin(alphas, results["param_alpha"]).all()
+        require(listed and shared == best, "best_params_ is not the best")
+        require(alphas.shape == self.target_scores_.shape, "target_scores_ has the wrong shape")
+        mean = known_mean(self.target_scores_)
+        return require_same("best_score_", self.best_score_, "target_scores_", mean)
 
 
-def _score_alphas(
-    data: SearchData, alphas: Floats, gamma: Any, train: Indices, test: Indices, leave_one_out: bool
-) -> Floats:
-    """Scores, seconds of fitting and seconds of scoring, as 3 × alphas."""
-    start, ridge, found = time.perf_counter(), data.template, np.zeros((3, len(alphas)))
-    found[0] = np.nan
-    if data.out_of_time():
-        return found
-    control, weights, offset = data.control(), data.training_weights(train), ridge.fit_intercept
-    try:
-        kernel = ridge._kernel_for(data.X, weights, gamma)
-        sample = Sample.checked(data.X, data.y, kernel, weights, classify=False)
-        if leave_one_out:
-            values = leave_one_out_predictions(sample, alphas, control, offset=offset)
-        else:
-            values = path_predictions(sample, alphas, data.X[test], control, offset=offset)
-    except Exception as error:
-        found[0] = data.failed("fit", error)
-        return found
-    fitted, score, shape = (
-        time.perf_counter(),
-        data.scoring_on(test),
-        (len(test), *data.y.shape[1:]),
-    )
-    for index, part in enumerate(values.swapaxes(0, 1)):
-        if not np.isnan(part).all():  # as it is if max_time cut its fit short
-            found[0, index] = score({"predict": part.reshape(shape)})
-    found[1:] = np.diff([start, fitted, time.perf_counter()])[:, None] / len(alphas)
-    return found
+def _best_position(scores: Floats) -> Any:
+    """Along the first axis; NaN is the worst."""
+    return np.where(np.isnan(scores), -np.inf, scores).argmax(axis=0)
