@@ -352,3 +352,26 @@ def test_symmetric_products_whatever_is_kept(product, allowed, budget):
     X, vectors = rows(rng, 871, 4), rng.standard_normal((2, 871))
     result = product(kernel._gram(X).native, budget, 2).multiply(vectors, 2)
     np.testing.assert_allclose(result, vectors @ REFERENCES[kernel](X, X), atol=allowed)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        lt.kernels.Gaussian(4.0),
+        lt.kernels.Gaussian(np.linspace(2, 9, 3000)),
+        lt.kernels.Matern(4.0, nu=0.5),
+        lt.kernels.Polynomial(2, 0.1),
+        lt.kernels.Tanimoto(),
+    ],
+    ids=lambda kernel: type(kernel).__name__,
+)
+def test_common_features_of_wide_rows_change_no_value(kernel):
+    rng = np.random.default_rng(0)
+    X = (rng.random((2100, 3000)) < 5 / np.arange(6, 3006)) * rng.random((2100, 3000))
+    X[1], X[2] = X[0], 0
+    wide, weights = sparse.csr_array(X), rng.standard_normal(300)
+    # So few rows have no features set apart.
+    expected = np.vstack([kernel(wide[first : first + 100], wide) for first in (0, 100, 200)])
+    np.testing.assert_allclose(kernel(wide[:300], wide), expected, rtol=1e-13, atol=1e-15)
+    sums = kernel._gram(wide[:300], wide).apply(weights, threads=2)
+    np.testing.assert_allclose(sums, weights @ expected, atol=1e-11)

@@ -1,6 +1,7 @@
 // The layout for wide sparse data: columns become an inverted index, so a kernel value costs only
-// the features that its two rows share. Nothing here grows with the number of features.
-#include "kernel.hpp"
+// the features that its two rows share. The few features that many rows share, such as common
+// words, go to the tiles instead. Nothing here grows with the number of features.
+#include "common_features.hpp"
 
 namespace lt {
 namespace {
@@ -10,10 +11,20 @@ class InvertedColumns;
 
 struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
     InvertedGram(const Kernel& kernel_, const RowMatrix& left_, const RowMatrix& right_)
-        : GramOf(left_.rows, right_.rows), kernel(kernel_), left(left_), right(right_) {
+        : GramOf(left_.rows, right_.rows),
+          kernel(kernel_),
+          left(left_),
+          right(right_),
+          common(kernel_, left_, right_) {
         const double entries = right.sparse() ? right.row_cost() / 2 : right.depth;
         traits.entry_cost = 8 + entries / 16;  // real features are skewed, so matches are common
         traits.column_bytes = 64 * (1 + entries);
+        traits.single_pays = true;  // values take as long, but twice as many can be kept
+    }
+    // Values are computed in float64, and then rounded. No function of a distance is negative if
+    // it has an estimate.
+    double single_rounding(Index) const override {
+        return kernel.distance && kernel.entry().rounding ? 0x1p-22 : infinite;
     }
     double diagonal(Index row) const override { return kernel.diagonal(left, row); }
 
@@ -53,6 +64,7 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
 
     const Kernel kernel;
     const RowMatrix left, right;
+    const CommonFeatures common;
 };
 
 template <class T>
@@ -64,41 +76,37 @@ public:
           which_(which.begin(), which.end()),
           shards_(ceil_div(which.size, shard_width)) {
         context.parallel_for(length(shards_), [&](Index s) {
-            shards_[s].build(gram, which.part(s * shard_width, shard_width));
+            shards_[s].build(gram, context, which.part(s * shard_width, shard_width));
         });
     }
 
     void store(Context& context, Span<Index> rows, T* out, Index stride) const override {
-        context.parallel_ranges(
-            rows.size, this->size * gram_.traits.entry_cost + 1000, [&](Index first, Index last) {
-                Buffer<double> values(shard_width);
-                for (Index s = 0; s < length(shards_); ++s) {
-                    for (Index i = first; i < last; ++i) {
-                        const Index count = evaluate(rows[i], s, values.data());
-                        std::copy_n(values.data(), count, out + i * stride + s * shard_width);
-                    }
-                }
+        const Index blocks = ceil_div(rows.size, block_rows);
+        context.parallel_for(blocks * length(shards_), [&](Index piece) {
+            const Index s = piece / blocks, first = piece % blocks * block_rows;
+            sweep(context, rows.part(first, block_rows), s, [&](Index i, Span<double> values) {
+                std::copy(values.begin(), values.end(),
+                          out + (first + i) * stride + s * shard_width);
             });
+        });
     }
 
     void apply(Context& context, Span<Index> rows,
                const typename Columns<T>::Products& products) const override {
         if (length(shards_) < 3) return Columns<T>::apply(context, rows, products);
         context.parallel_for(length(shards_), [&](Index s) {
-            Buffer<double> values(shard_width);
-            for (Index i = 0; i < rows.size; ++i) {
-                if (i % 64 == 63) context.checkpoint();
-                const Index count = evaluate(rows[i], s, values.data());
+            sweep(context, rows, s, [&](Index i, Span<double> values) {
                 for (Index t = 0; t < products.targets; ++t) {
-                    add_scaled(products.weights[t * products.weight_stride + i], values.data(),
-                               products.out + t * products.out_stride + s * shard_width, count);
+                    add_scaled(products.weights[t * products.weight_stride + i], values.data,
+                               products.out + t * products.out_stride + s * shard_width,
+                               values.size);
                 }
-            }
+            });
         });
     }
 
 private:
-    static constexpr Index shard_width = 2048;  // one row of values stays in L1
+    static constexpr Index shard_width = 1024, block_rows = 64;  // a block of values stays in L2
 
     // The non-zeros of some columns, bucketed by a hash of their feature.
     struct Shard {
@@ -110,6 +118,7 @@ private:
         std::vector<Index> starts;
         std::vector<Entry> entries;
         std::vector<double> origin_terms;
+        ColumnsPtr<double> common;  // the products over common features, if there are any
         int hash_shift = 63;
 
         Index bucket(Index feature) const {
@@ -117,43 +126,68 @@ private:
                                       hash_shift);
         }
 
-        void build(const InvertedGram& gram, Span<Index> which) {
+        void build(const InvertedGram& gram, Context& context, Span<Index> which) {
+            if (gram.common.gram) common = gram.common.gram->template pack<double>(context, which);
+            const RowMatrix& rare = gram.common.gram ? gram.common.right_rest.view : gram.right;
             Index count = 0;
             for (Index column : which) {
-                gram.right.for_each_nonzero(column, [&](Index, double) { ++count; });
+                rare.for_each_nonzero(column, [&](Index, double) { ++count; });
                 origin_terms.push_back(gram.origin_term(gram.right, column));
             }
             while ((Index{1} << (64 - hash_shift)) < count) --hash_shift;
             starts.assign((Index{1} << (64 - hash_shift)) + 1, 0);
             for (Index column : which) {
-                gram.right.for_each_nonzero(column, [&](Index k, double) { ++starts[bucket(k)]; });
+                rare.for_each_nonzero(column, [&](Index k, double) { ++starts[bucket(k)]; });
             }
             std::partial_sum(starts.begin(), starts.end(), starts.begin());
             entries.resize(count);
             for (Index c = which.size - 1; c >= 0; --c) {
-                gram.right.for_each_nonzero(
+                rare.for_each_nonzero(
                     which[c], [&](Index k, double y) { entries[--starts[bucket(k)]] = {k, c, y}; });
             }
         }
     };
 
-    // Writes one row's kernel values against a shard, and returns how many.
-    Index evaluate(Index row, Index s, double* values) const {
-        return with_metric(gram_.kernel.metric,
-                           [&](auto metric) { return this->evaluate(metric, row, s, values); });
+    // Calls use(position in `rows`, that row's kernel values against a shard).
+    template <class Use>
+    void sweep(Context& context, Span<Index> rows, Index s, Use use) const {
+        const Shard& shard = shards_[s];
+        const Index count = length(shard.origin_terms), stride = round_up(count, 8) + 8;
+        Buffer<double> block(shard.common ? std::min(block_rows, rows.size) * stride : stride);
+        for (Index first = 0; first < rows.size; first += block_rows) {
+            context.checkpoint();
+            const Span<Index> some = rows.part(first, block_rows);
+            if (shard.common) shard.common->store(context, some, block.data(), stride);
+            for (Index i = 0; i < some.size; ++i) {
+                double* values = block.data() + (shard.common ? i * stride : 0);
+                if (!shard.common) std::fill_n(values, count, 0.0);
+                with_metric(gram_.kernel.metric,
+                            [&](auto metric) { this->finish(metric, some[i], s, values); });
+                use(first + i, Span<double>(values, count));
+            }
+        }
     }
 
+    // Turns a row's products over the common features into its kernel values.
     template <class M>
-    Index evaluate(M metric, Index row, Index s, double* values) const {
+    void finish(M metric, Index row, Index s, double* values) const {
         const Kernel& kernel = gram_.kernel;
         const Shard& shard = shards_[s];
         const Index count = length(shard.origin_terms);
         const double origin_term = gram_.origin_term(gram_.left, row);
-        std::fill_n(values, count, kernel.distance ? origin_term : kernel.shift);
+        const double shift = kernel.distance ? origin_term : kernel.shift;
+        for (Index c = 0; c < count; ++c) values[c] += shift;
         if (kernel.distance) add_scaled(1, shard.origin_terms.data(), values, count);
 
+        // The index outgrows L2, so each step of the look-ups is fetched before any is needed.
+        const RowMatrix& rare = gram_.common.gram ? gram_.common.left_rest.view : gram_.left;
+        rare.for_each_nonzero(
+            row, [&](Index k, double) { __builtin_prefetch(&shard.starts[shard.bucket(k)]); });
+        rare.for_each_nonzero(row, [&](Index k, double) {
+            __builtin_prefetch(shard.entries.data() + shard.starts[shard.bucket(k)]);
+        });
         // A shared feature replaces its two terms against the origin.
-        gram_.left.for_each_nonzero(row, [&](Index k, double x) {
+        rare.for_each_nonzero(row, [&](Index k, double x) {
             const double scale = kernel.scale_of(k);
             const Index bucket = shard.bucket(k);
             for (Index e = shard.starts[bucket]; e < shard.starts[bucket + 1]; ++e) {
@@ -179,7 +213,6 @@ private:
             }
         }
         kernel.transform(values, count);
-        return count;
     }
 
     const InvertedGram& gram_;

@@ -17,7 +17,9 @@ struct PanelGram : GramOf<PanelGram, PanelColumns> {
           centre(left_.depth),
           scales(kernel_.feature_scales(left_.depth)) {
         survey();
-        traits.entry_cost = (12 + kernel.cost * terms) / 16;
+        // Sparse rows jump about in a panel, which is slow once it has outgrown L1.
+        const double term_cost = sparse_rows && left.depth > 256 ? 3 : kernel.cost;
+        traits.entry_cost = (12 + term_cost * terms) / 16;
         traits.column_bytes = 8.0 * (left.depth + 1);
         traits.single_pays = true;
     }
