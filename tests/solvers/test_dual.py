@@ -4,12 +4,16 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn import svm
 from support import blobs, cvxpy_fit, wave
 
 import lt
+from lt._problems.duals import hinge_problem
 from lt.kernels import Gaussian, Laplacian, Linear, Polynomial, Sigmoid
 from lt.losses import EpsilonInsensitive, Hinge
+from lt.solvers.control import Control
+from lt.solvers.dual import solve_duals
 
 KERNELS = [Linear(), Polynomial(3, 0.3), Gaussian(1.5), Laplacian(0.4)]
 
@@ -142,6 +146,43 @@ def test_sparse_rows_hold_what_they_report(depth, kernel, offset):
     model = lt.fit(X, y, loss=Hinge(), kernel=kernel, lam=3e-4, offset=offset)
     assert sparse.issparse(model.centers)
     assert_certified(model, X, y, offset)
+
+
+@pytest.mark.parametrize("cache_size", [5, 200])
+@pytest.mark.parametrize("form", [sparse.csr_array, np.array])
+def test_a_nearly_diagonal_kernel_holds_what_it_reports(form, cache_size):
+    """Most variables are free, so the sets stay small; and rows fall asleep around a full cache."""
+    rng = np.random.default_rng(0)
+    X = 1.0 * (rng.random((3000, 1500)) < 6 / np.arange(8, 1508))
+    X, y = form(X), np.tanh(X @ rng.standard_normal(1500) / 5)
+    options = {"kernel": Gaussian(8.0), "lam": 1e-5, "cache_size": cache_size}
+    assert_certified(lt.fit(X, y, loss=EpsilonInsensitive(0.1), **options), X, y)
+
+
+def test_the_audit_of_float32_skips_only_rows_that_are_firmly_at_a_bound():
+    X, y = problem(Hinge(), 8000)
+    kernel, costs = Gaussian(1.5), np.ones(len(y))
+    task = hinge_problem(kernel._gram(X), y, costs)
+    (solution,) = solve_duals([task], Control(), exact_objective=False)
+    exact = kernel._gram(X).apply(solution.coef, threads=2)
+    skipped = np.abs(solution.values - exact) > 1e-11
+    assert skipped.mean() > 0.5
+    margins = y * (exact + solution.offsets[0])
+    assert np.all(np.where(solution.coef == 0, margins > 1, margins < 1)[skipped])
+    assert np.isin(np.abs(solution.coef[skipped]), [0, 1]).all()
+
+
+def test_float64_takes_over_where_float32_is_too_rough():
+    """Rows far from the rest leave float32 few digits for the distances between them."""
+    X, y = problem(Hinge(), 2500)
+    X[::2] += 1e7
+    kernel, costs = Gaussian(1.5), np.full(len(y), 30.0)
+    (solution,) = solve_duals([hinge_problem(kernel._gram(X), y, costs)], Control())
+    exact = np.exp(-cdist(X, X, "sqeuclidean") / 1.5**2) @ solution.coef
+    margins = y * (exact + solution.offsets[0])
+    assert margins[np.abs(solution.coef) < 30].min() > 1 - 1e-3
+    assert margins[solution.coef != 0].max() < 1 + 1e-3
+    assert np.abs(kernel(X, dtype=np.float32) @ solution.coef - exact).max() > 1
 
 
 def test_kernel_values_that_drown_the_labels_are_an_error():

@@ -17,7 +17,7 @@ from lt.solvers.low_rank import pivoted_cholesky
 def iterative(monkeypatch):
     """Sends small problems to conjugate gradients, with no way back."""
     monkeypatch.setattr(kernel_system, "DIRECT_ROWS", 0)
-    monkeypatch.setattr(kernel_system.KernelSystem, "_fits_in_memory", lambda self: False)
+    monkeypatch.setattr(kernel_system.KernelSystem, "_fits_in_memory", lambda *arguments: False)
 
 
 def bordered_solution(K, Y, weights, lam, offset):

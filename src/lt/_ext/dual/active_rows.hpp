@@ -3,6 +3,7 @@
 #pragma once
 
 #include "state.hpp"
+#include "thresholds.hpp"
 
 namespace lt {
 
@@ -20,8 +21,11 @@ public:
 
     const std::vector<Index>& rows() const { return rows_; }
     bool some_asleep() const { return !sleepers_.empty(); }
+    bool caches() const {
+        return gram_.traits.entry_cost >= tuned::cached_entry && !gram_.traits.low_rank;
+    }
     // A cached row costs nothing to use again, so while there is room nothing is gained by sleep.
-    bool cache_has_room() const { return cached_count_ < cache_capacity_; }
+    bool cache_has_room() const { return length(cached_rows_) < cache_capacity_; }
 
     // The kernel between a row and the active rows, if it is cached; index it by `position`.
     const T* cached(Index row) const {
@@ -48,7 +52,8 @@ public:
         for (Index r : staying) group.awake_coef.push_back(state_.row_coef(r));
         group.awake = staying;
         sleepers_.push_back(std::move(group));
-        activate(std::move(staying));
+        std::vector<Index> still_cached = narrow_cache(staying);
+        activate(std::move(staying), std::move(still_cached));
     }
 
     void wake_all() {
@@ -73,26 +78,44 @@ private:
         std::vector<double> awake_coef;
     };
 
-    void activate(std::vector<Index> rows) {
+    // Packs the cache, in place, to the rows and columns that stay. Returns the rows in it.
+    std::vector<Index> narrow_cache(const std::vector<Index>& staying) {
+        std::vector<Index> kept, columns;
+        if (cached_rows_.empty()) return kept;
+        for (Index r : staying) columns.push_back(positions_[r]);
+        T* to = cache_;
+        for (Index r : cached_rows_) {
+            if (!std::binary_search(staying.begin(), staying.end(), r)) continue;
+            const T* from = cached(r);
+            for (Index column : columns) *to++ = from[column];
+            kept.push_back(r);
+        }
+        return kept;
+    }
+
+    void activate(std::vector<Index> rows, std::vector<Index> cached_rows = {}) {
         rows_ = std::move(rows);
+        cached_rows_ = std::move(cached_rows);
         columns_.reset();
-        cached_count_ = cache_capacity_ = 0;
-        // A cheap kernel value is computed about as fast as it is stored and read back.
-        if (gram_.traits.entry_cost < 8 || gram_.traits.low_rank) return;
+        if (!caches()) return;
         const double fitting = cache_bytes_ / (sizeof(T) * length(rows_));
         cache_capacity_ = static_cast<Index>(std::min<double>(fitting, length(rows_) + 1));
         slots_.assign(state_.problem.row_count(), -1);
+        for (Index slot = 0; slot < length(cached_rows_); ++slot) slots_[cached_rows_[slot]] = slot;
         positions_.resize(state_.problem.row_count());
         for (Index i = 0; i < length(rows_); ++i) positions_[rows_[i]] = i;
     }
 
     void fill_cache(const Moves& moves) {
-        cache_ = memory_.reserve<T>(cache_capacity_ * length(rows_));
-        T* next = cache_ + cached_count_ * length(rows_);
+        // Room for any later shape too, since growing would discard the contents.
+        const double count = state_.problem.row_count();
+        cache_ = memory_.reserve<T>(std::min(cache_bytes_ / sizeof(T), count * (count + 1)));
+        T* next = cache_ + length(cached_rows_) * length(rows_);
         std::vector<Index> fresh;
         for (Index r : moves.rows) {
             if (slots_[r] >= 0 || !cache_has_room()) continue;
-            slots_[r] = cached_count_++;
+            slots_[r] = length(cached_rows_);
+            cached_rows_.push_back(r);
             fresh.push_back(state_.problem.rows[r]);
         }
         columns_->store(context_, fresh, next, length(rows_));
@@ -108,7 +131,7 @@ private:
         const Index count = length(targets);
         sums_.assign(2 * count, 0.0);
         for (int sign = 0; sign < signs; ++sign) {
-            Moves computed, looked_up;
+            Moves computed(length(moves.rows)), looked_up;
             for (Index i = 0; i < length(moves.rows); ++i) {
                 const Index r = moves.rows[i];
                 if (signs == 2 && (moves.changes[i] < 0) != sign) continue;
@@ -152,7 +175,8 @@ private:
     Scratch& memory_;
     const double cache_bytes_;
     T* cache_ = nullptr;
-    Index cache_capacity_ = 0, cached_count_ = 0;
+    Index cache_capacity_ = 0;
+    std::vector<Index> cached_rows_;        // by slot
     std::vector<Index> slots_, positions_;  // by row
 };
 

@@ -119,7 +119,7 @@ void descend_linear(State& state, Context& context, const RowMatrix& data) {
         offset += penalty * excess;
         steps_left -= steps;
         state.count_steps(steps);
-        state.progress.violation = violation;
+        state.report(violation);
         // Working sets finish a small remainder far sooner.
         if (staying < std::min<Index>(768, problem.size() / 8)) break;
         if (state.options.shrinking) sleep_beyond = 0.5 * violation;

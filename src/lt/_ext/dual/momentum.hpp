@@ -12,17 +12,17 @@ class Momentum {
 public:
     Momentum(Subset<T>& subset, int groups) : subset_(subset), groups_(groups) {}
 
-    void forget() { coef_.clear(); }
+    void forget() { last_.coef.clear(); }
 
     // What to multiply exact steps by. Overshooting pays in a flat valley only.
     double relaxation() const { return 1 + 0.5 * flatness_; }
 
     void coast() {
-        if (coef_.empty()) {
+        if (last_.coef.empty()) {
             streak_ = 0;
             return remember();
         }
-        if (streak_ > 0 && !(gain() > 0)) return go_back();
+        if (streak_ > 0 && !(last_.gain(subset_) > 0)) return go_back();
         ++streak_;
         flatness_ = std::clamp(1 - 4 * relative_curvature(), 0.0, 1.0);
         if (!(flatness_ > 0)) {
@@ -30,17 +30,18 @@ public:
             return remember();
         }
         const double share = std::min(streak_ / (streak_ + 2.0), 0.9 * flatness_);
-        const std::vector<double> earlier = coef_;
+        const std::vector<double> earlier = last_.coef;
         std::vector<double> gradient(subset_.stride);
         for (Index i = 0; i < subset_.size; ++i) {
-            gradient[i] = subset_.gradient[i] + share * (subset_.gradient[i] - gradient_[i]);
+            gradient[i] = subset_.gradient[i] + share * (subset_.gradient[i] - last_.gradient[i]);
         }
         remember();
 
         double missing[2] = {0, 0};
         for (Index i = 0; i < subset_.size; ++i) {
-            if (coef_[i] == earlier[i]) continue;
-            const double cut = move_towards(i, coef_[i] + share * (coef_[i] - earlier[i]));
+            if (last_.coef[i] == earlier[i]) continue;
+            const double cut =
+                move_towards(i, last_.coef[i] + share * (last_.coef[i] - earlier[i]));
             if (cut != 0) subset_.spread_fall(i, cut, gradient);
             missing[subset_.group[i]] += cut;
         }
@@ -51,32 +52,20 @@ public:
     }
 
 private:
-    void remember() {
-        coef_ = subset_.coef;
-        gradient_ = subset_.gradient;
-    }
+    void remember() { last_.remember(subset_); }
 
     void go_back() {
-        subset_.gradient = gradient_;
-        for (Index i = 0; i < subset_.size; ++i) subset_.set(i, coef_[i]);
+        subset_.gradient = last_.gradient;
+        for (Index i = 0; i < subset_.size; ++i) subset_.set(i, last_.coef[i]);
         streak_ = 0;
-    }
-
-    // Twice the fall in the objective since the remembered point.
-    double gain() const {
-        double total = 0;
-        for (Index i = 0; i < subset_.size; ++i) {
-            total += (subset_.coef[i] - coef_[i]) * (subset_.gradient[i] + gradient_[i]);
-        }
-        return total;
     }
 
     // Along the way from the remembered point, against that of a diagonal kernel matrix.
     double relative_curvature() const {
         double whole = 0, diagonal = std::numeric_limits<double>::min();
         for (Index i = 0; i < subset_.size; ++i) {
-            const double change = subset_.coef[i] - coef_[i];
-            whole += change * (gradient_[i] - subset_.gradient[i]);
+            const double change = subset_.coef[i] - last_.coef[i];
+            whole += change * (last_.gradient[i] - subset_.gradient[i]);
             diagonal += change * change * std::abs(subset_.diagonal[i]);
         }
         return whole / diagonal;
@@ -109,8 +98,7 @@ private:
 
     Subset<T>& subset_;
     const int groups_;
-    std::vector<double> coef_;  // at the end of the last burst
-    AlignedVector<T> gradient_;
+    Mark<T> last_;  // the end of the last burst
     int streak_ = 0;
     double flatness_ = 0;  // in [0, 1]
 };

@@ -24,8 +24,7 @@ public:
         : state_(state),
           options_(state.options),
           context_(context),
-          active_(state, context, workspace.cache,
-                  options_.budget_bytes * (1 - tuned::block_share)),
+          active_(state, context, workspace.cache, options_.budget_bytes * tuned::cache_share),
           selection_(state, largest_working_set()),
           working_set_(state, context, workspace.block) {
         Moves start;
@@ -43,7 +42,7 @@ public:
             const Extremes extremes = state_.extremes(active_.rows());
             const double violation = extremes.violation, noise = single ? 0 : state_.noise();
             if (!(violation < infinite && noise < infinite)) return Status::overflow;
-            state_.progress.violation = violation;
+            state_.report(violation);
             const double goal = std::max(current_goal(violation), noise);
             const std::optional<Status> stop = reason_to_stop();
 
@@ -69,8 +68,9 @@ private:
     static constexpr bool single = std::is_same_v<T, float>;
 
     Index largest_working_set() const {
-        double size = std::min(std::sqrt(options_.budget_bytes * tuned::block_share / sizeof(T)),
-                               tuned::largest_set);
+        const double share = active_.caches() ? 1 - tuned::cache_share : tuned::block_share;
+        double size =
+            std::min(std::sqrt(options_.budget_bytes * share / sizeof(T)), tuned::largest_set);
         if (const RowMatrix* rows = state_.problem.gram->linear_rows())
             size = std::min(size, tuned::linear_set + tuned::linear_set_per_feature * rows->depth);
         return static_cast<Index>(std::max(size, tuned::least_set));
@@ -118,9 +118,12 @@ private:
 
     void round(const Extremes& extremes, double goal) {
         const bool whole = selection_.renew(active_.rows(), extremes);
-        const double reduction = !whole   ? tuned::partial_reduction
-                                 : single ? tuned::single_reduction
-                                          : tuned::full_reduction;
+        const bool finishing =
+            options_.exact && whole && length(selection_.variables()) <= tuned::largest_finish;
+        const double reduction = !whole      ? tuned::partial_reduction
+                                 : finishing ? tuned::finish_reduction
+                                 : single    ? tuned::single_reduction
+                                             : tuned::full_reduction;
         const double next_check = active_.some_asleep() ? std::max(goal, wake_below_) : goal;
         const double target =
             std::max(tuned::round_aim * next_check, reduction * extremes.violation);
@@ -128,7 +131,8 @@ private:
         const Index step_limit =
             std::min(state_.step_limit(), polishing ? *polish_limit_ : state_.step_limit());
         working_set_.load(selection_.variables(), extremes, active_);
-        spread(working_set_.solve(target, step_limit, options_.exact && target <= goal));
+        const bool end_exactly = finishing || (options_.exact && target <= goal);
+        spread(working_set_.solve(target, step_limit, end_exactly));
         polish_rounds_ += polishing;
     }
 

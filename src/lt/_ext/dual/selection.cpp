@@ -1,19 +1,18 @@
 #include "selection.hpp"
 
-namespace lt {
+#include <utility>
 
-// Rounds start small, since many problems have few support vectors.
-constexpr Index least_fresh = 128, most_fresh = 1024;
+#include "thresholds.hpp"
+
+namespace lt {
 
 Selection::Selection(const State& state, Index largest_size)
     : state_(state),
       largest_size_(largest_size),
+      earlier_steps_(state.steps),
       chosen_(state.problem.size()),
       candidates_(state.problem.size() + 1) {
-    // A warm start has free variables from the outset.
-    for (Index v = 0; v < state.problem.size(); ++v) {
-        if (state.is_free(v)) add(v);
-    }
+    add_free_variables();  // of a warm start
 }
 
 void Selection::add(Index variable) {
@@ -21,11 +20,38 @@ void Selection::add(Index variable) {
     chosen_[variable] = true;
 }
 
+// Free variables are kept together because they disturb each other. Where many take only a step
+// each, as under a nearly diagonal kernel, they hardly do, and small sets do the same work for
+// less.
+void Selection::judge_last_round(Index support, double violation) {
+    if (round_ == 1) first_violation_ = violation;
+    const Index taken = state_.steps - std::exchange(earlier_steps_, state_.steps);
+    if (taken == 0) return;
+    const Index size = length(variables_);
+    coupled_ |= violation > tuned::easy_growth * first_violation_ ||
+                (easy_ && taken > tuned::hard_steps * size);
+    if (!easy_ && !coupled_) {
+        const auto is_free = [&](Index v) { return state_.is_free(v); };
+        const Index free = std::count_if(variables_.begin(), variables_.end(), is_free);
+        easy_ = taken < tuned::easy_steps * size && free > tuned::most_fresh &&
+                free > tuned::easy_free * support;
+    } else if (easy_ && coupled_) {
+        easy_ = false;
+        add_free_variables();
+    }
+}
+
+void Selection::add_free_variables() {
+    for (Index v = 0; v < state_.problem.size(); ++v) {
+        if (state_.is_free(v) && !chosen_[v]) add(v);
+    }
+}
+
 void Selection::keep_free_variables() {
     std::vector<Index> free;
     for (Index v : variables_) {
         chosen_[v] = false;
-        if (state_.is_free(v)) free.push_back(v);
+        if (!easy_ && state_.is_free(v)) free.push_back(v);
     }
     variables_.clear();
     const Index dropped = std::max<Index>(length(free) - largest_size_ * 7 / 8, 0);
@@ -43,14 +69,14 @@ void Selection::take_all(const std::vector<Index>& active_rows) {
 bool Selection::renew(const std::vector<Index>& active_rows, const Extremes& extremes) {
     const Problem& problem = state_.problem;
     ++round_;
-    keep_free_variables();
-    const Index kept = length(variables_);
-    // A round passes over every active row, which pays only if many variables then move.
     Index support = 0;
     for (double c : state_.coef) support += c != 0;
-    const Index by_support = std::min<Index>(support / 4, most_fresh);
+    judge_last_round(support, extremes.violation);
+    keep_free_variables();
+    const Index kept = length(variables_), most = easy_ ? tuned::easy_fresh : tuned::most_fresh;
+    const Index by_support = std::min<Index>(tuned::fresh_by_support * support, most);
     const Index fresh =
-        std::min(std::max<Index>({least_fresh, by_support, kept / 2}), largest_size_ - kept);
+        std::min(std::max<Index>({tuned::least_fresh, by_support, kept / 2}), largest_size_ - kept);
 
     const Index active = length(active_rows) * (problem.size() / problem.row_count());
     if (active <= std::min<Index>(kept + fresh * 3 / 2, largest_size_)) {
@@ -70,7 +96,8 @@ bool Selection::renew(const std::vector<Index>& active_rows, const Extremes& ext
 // violation stand an equal chance. The worst is always taken, which guarantees progress.
 void Selection::add_violators(const std::vector<Index>& active_rows, const Extremes& extremes,
                               int group, int direction, Index count) {
-    const double jitter = 1e-9 * extremes.violation, clear = 0.06 * extremes.violation;
+    const double jitter = 1e-9 * extremes.violation,
+                 clear = tuned::clear_violation * extremes.violation;
     const double worst = direction > 0 ? extremes.rising[group] : extremes.falling[group];
     const Index salt = round_ << 32;
     const auto urgency = [&](Index v, double gradient) {

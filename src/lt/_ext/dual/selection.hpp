@@ -22,6 +22,8 @@ private:
         Index variable;
     };
 
+    void judge_last_round(Index support, double violation);
+    void add_free_variables();
     void keep_free_variables();
     void add(Index variable);
     void add_violators(const std::vector<Index>& active_rows, const Extremes&, int group,
@@ -29,7 +31,10 @@ private:
 
     const State& state_;
     const Index largest_size_;
-    Index round_ = 0;
+    Index round_ = 0, earlier_steps_;
+    bool easy_ = false;     // whether free variables are left to compete with the others
+    bool coupled_ = false;  // whether they have been seen to disturb each other
+    double first_violation_ = 0;
     std::vector<Index> variables_;
     std::vector<uint8_t> chosen_;
     Buffer<Candidate> candidates_;

@@ -39,15 +39,13 @@ Status run_until_margin_shows(State& state, Context& context, Workspace& workspa
     const std::vector<Index> all = index_range(0, state.problem.row_count());
     for (;;) {
         const Status status = run_rounds(state, context, workspace);
-        if (status == Status::max_iter && state.options.max_steps != max_steps) {
-            if (state.extremes(all).margin() <= state.extremes(all).violation)
-                return Status::stalled;
-        } else if (status != Status::converged) {
-            return status;
-        }
+        const bool impatient = status == Status::max_iter && state.options.max_steps != max_steps;
+        if (status != Status::converged && !impatient) return status;
         const Extremes found = state.extremes(all);
+        if (impatient && found.margin() <= found.violation) return Status::stalled;
         const double rounding = tuned::margin_noise * state.noise();
-        if (found.violation <= std::max(tol * found.margin(), rounding)) return Status::converged;
+        if (!impatient && found.violation <= std::max(tol * found.margin(), rounding))
+            return Status::converged;
         const double goal = std::min(tol, 0.5) * std::max(found.margin(), found.violation);
         state.options.tol = std::min(std::max(goal, rounding), 0.9 * found.violation);
         // While no margin is in sight there may be none, and the search for it must end.
@@ -62,7 +60,7 @@ bool descent_pays(const Problem& problem, const Options& options) {
     const RowMatrix* rows = problem.gram->linear_rows();
     return rows && problem.groups < 2 && !options.exact &&
            problem.row_count() * problem.gram->traits.entry_cost >
-               tuned::kernel_rows_per_pass * rows->row_cost();
+               tuned::descent_passes * rows->row_cost();
 }
 
 // Writes the kernel values among some rows to `out`, computing one side of the diagonal only.
@@ -120,8 +118,9 @@ bool sharing_pays(const std::vector<Problem>& problems, const Options& options) 
     if (gram.traits.stored || gram.traits.low_rank || !matrix_fits(gram.rows, options))
         return false;
     if (!gram.traits.thread_safe) return 2 * entries > gram.rows * gram.rows;
-    const bool costly = gram.traits.entry_cost >= tuned::costly_entry && options.exact;
-    return problems.size() > 1 && (costly || gram.rows <= 8 * length(problems));
+    return options.exact && problems.size() > 1 &&
+           (gram.traits.entry_cost >= tuned::costly_entry ||
+            gram.rows <= tuned::rows_per_sharer * length(problems));
 }
 
 }  // namespace

@@ -149,9 +149,13 @@ struct State {
 
     void count_steps(Index taken) {
         steps += taken;
-        // Threads that solve many small problems would fight over the counter.
-        if (problem.size() > 256) progress.steps += taken;
+        if (reports()) progress.steps += taken;
     }
+    void report(double violation) {
+        if (reports()) progress.violation = violation;
+    }
+    // Threads that solve many small problems would fight over the counters.
+    bool reports() const { return problem.size() > 256; }
     Index default_step_limit() const {
         return std::clamp<Index>(20'000 * problem.size(), 1'000'000, 10'000'000) +
                2000 * problem.size();
@@ -183,6 +187,11 @@ struct State {
 struct Moves {
     std::vector<Index> rows;
     std::vector<double> changes;
+
+    explicit Moves(Index expected = 0) {
+        rows.reserve(expected);
+        changes.reserve(expected);
+    }
 
     void add(Index row, double change) {
         if (change == 0) return;

@@ -76,4 +76,25 @@ struct Subset {
     std::vector<uint8_t> group;
 };
 
+// An earlier point of a working set.
+template <class T>
+struct Mark {
+    void remember(const Subset<T>& subset) {
+        coef = subset.coef;
+        gradient = subset.gradient;
+    }
+
+    // Twice the fall in the objective since then.
+    double gain(const Subset<T>& subset) const {
+        double total = 0;
+        for (Index i = 0; i < subset.size; ++i) {
+            total += (subset.coef[i] - coef[i]) * (subset.gradient[i] + gradient[i]);
+        }
+        return total;
+    }
+
+    std::vector<double> coef;
+    AlignedVector<T> gradient;
+};
+
 }  // namespace lt

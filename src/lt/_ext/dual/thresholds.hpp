@@ -6,16 +6,27 @@
 namespace lt::tuned {
 
 // Storing a whole kernel matrix.
-constexpr Index small_problem = 96;  // rows; packing them again and again costs more than storing
-constexpr double costly_entry = 4;   // cycles; a cheaper value is computed as fast as it is read
-constexpr double kernel_rows_per_pass = 150;  // coordinate descent on w takes about as many passes
+constexpr Index small_problem = 96;   // rows; packing them again and again costs more than storing
+constexpr Index rows_per_sharer = 8;  // with more problems than that, each value is often read
+constexpr double costly_entry = 4;    // cycles; a cheaper value is computed as fast as it is read
+constexpr double descent_passes =
+    1000;  // over the rows; as much as descent on weights tends to cost
 
 // Working sets.
-constexpr double block_share = 0.4;   // of the budget; the cache of rows has the rest
+constexpr double cached_entry = 8;    // cycles; a cheaper value is computed as fast as it is cached
+constexpr double cache_share = 0.8;   // of the budget, if rows are cached; the block has the rest
+constexpr double block_share = 0.5;   // of the budget otherwise; few blocks grow so large
 constexpr double least_set = 64;      // a smaller one gains too little in a round
 constexpr double largest_set = 8192;  // a block costs the square of this to fill
 constexpr double linear_set = 128, linear_set_per_feature = 4;  // more is mostly null space
-constexpr Index least_opening = 192;     // up to here, the usual first round is as cheap
+constexpr Index least_fresh = 128, most_fresh = 1024;  // many problems have few support vectors
+constexpr double fresh_by_support = 0.25;  // a round passes over all rows, so many should move
+constexpr double clear_violation = 0.06;   // of the worst; the very worst tend to be alike
+constexpr double easy_steps = 1, hard_steps = 2;  // a variable; with few, most of a block is unread
+constexpr double easy_free = 0.3;  // of the support; with fewer free, bounds explain the few steps
+constexpr double easy_growth = 1.5;   // of the first violation; past it, moves disturb each other
+constexpr Index easy_fresh = 512;     // all of a set, while free variables are not kept
+constexpr Index least_opening = 192;  // up to here, the usual first round is as cheap
 constexpr Index largest_opening = 2048;  // beyond it, steps over every variable cost too much
 constexpr Index opening_steps = 2;       // per variable; a harder problem is better off in rounds
 
@@ -24,7 +35,15 @@ constexpr double opening_aim = 0.8, round_aim = 0.9;  // just past the goal, to 
 constexpr double single_aim = 0.9;         // so that float32 errors seldom fail the verification
 constexpr double partial_reduction = 0.2;  // rows outside the set would undo any more
 constexpr double single_reduction = 1e-3, full_reduction = 1e-5;  // a block's gradient drifts
-constexpr int idle_rounds = 2;  // sets are random, so one round without a move proves little
+constexpr Index long_round = 10;      // steps a variable, after which a smaller set is worth making
+constexpr double mostly_free = 0.75;  // of the set; with more, no set is much smaller
+constexpr int idle_rounds = 2;        // sets are random, so one round without a move proves little
+
+// Newton steps.
+constexpr double least_newton_share = 0.5, most_newton_share = 16;  // of coordinate steps' time
+constexpr Index largest_newton = 3000;  // free variables; a step cannot be cut short
+constexpr Index largest_finish = 256;   // beyond it, a last factorisation costs more than the fit
+constexpr double finish_reduction = 3e-3;  // by then it is usually plain which variables are free
 
 // Exact solves.
 constexpr double exact_aim = 1e-6;    // of tol, so that the answer does not depend on the path

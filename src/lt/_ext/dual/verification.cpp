@@ -82,6 +82,7 @@ double verify(State& state, Context& context) {
 // shows to be missing is then shared among their values.
 static void correct_quadratic_term(State& state, Context& context) {
     const Problem& problem = state.problem;
+    if (*std::max_element(state.mass.begin(), state.mass.end()) == 0) return;
     Moves sources;
     std::vector<Index> rough;
     for (Index r = 0; r < problem.row_count(); ++r) {

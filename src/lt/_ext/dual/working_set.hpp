@@ -4,6 +4,7 @@
 #include "block.hpp"
 #include "momentum.hpp"
 #include "newton.hpp"
+#include "thresholds.hpp"
 
 namespace lt {
 
@@ -33,8 +34,8 @@ public:
     Moves solve(double target, Index step_limit, bool end_exactly) {
         descend(target, step_limit);
         if (end_exactly && state_.steps < step_limit) {
-            // Past this size the factorisation would cost more than the whole fit.
-            if (const auto free = subset_.free_variables(); length(free) <= 256) newton_step(free);
+            if (const auto free = subset_.free_variables(); length(free) <= tuned::largest_finish)
+                newton_step(free);
         }
         return unload();
     }
@@ -65,7 +66,7 @@ private:
 
     Moves unload() {
         subset_.snap_to_bounds();
-        Moves moves;
+        Moves moves(subset_.size);
         for (Index i = 0; i < subset_.size; ++i) {
             moves.add(problem_.row_of(variables_[i]), subset_.coef[i] - state_.coef[variables_[i]]);
             state_.set(variables_[i], subset_.coef[i]);
@@ -99,24 +100,41 @@ private:
 
     void descend(double target, Index step_limit) {
         momentum_.forget();
-        const Index size = subset_.size;
-        for (Index burst = std::max<Index>(size / 4, 64); !state_.out_of_time();) {
+        const Index size = subset_.size, first_step = state_.steps;
+        const double step_cycles = 100 + 0.3 * sizeof(T) * size;
+        for (Index burst = std::max<Index>(size / 4, 64), count = 0; !state_.out_of_time();) {
+            // Only the burst before a Newton step is measured.
+            const bool due =
+                count && count <= tuned::largest_newton && newton_credit_ > NewtonStep::cost(count);
+            if (due) mark_.remember(subset_);
             const Index taken = take_steps(target, std::min(burst, step_limit - state_.steps));
             state_.count_steps(taken);
             context_.checkpoint();
             if (taken < burst || state_.steps >= step_limit) return;
 
-            // Newton steps get half the time that coordinate steps have had, and so cost little.
-            newton_credit_ += 0.5 * taken * (100 + 0.2 * sizeof(T) * size);
+            newton_credit_ += newton_share_ * taken * step_cycles;
             const auto free = subset_.free_variables();
-            if (length(free) <= 1024 && newton_credit_ > 2 * NewtonStep::cost(length(free))) {
-                newton_credit_ -= newton_step(free);
-                momentum_.forget();
-            }
+            count = length(free);
+            if (due) race_newton(free, mark_.gain(subset_) / (taken * step_cycles));
             momentum_.coast();
-            burst = std::max<Index>(length(free) / 5, 64);
+            burst = std::max<Index>(count / 5, 64);
             if (noise() > target) return;
+            const bool long_round = state_.steps - first_step > tuned::long_round * size;
+            if (long_round && size > tuned::largest_finish && count < tuned::mostly_free * size) {
+                return;
+            }
         }
+    }
+
+    // Newton steps get more of the time for as long as they gain faster than coordinate steps.
+    void race_newton(const std::vector<Index>& free, double rival_gain_per_cycle) {
+        mark_.remember(subset_);
+        const double cycles = newton_step(free);
+        const bool won = mark_.gain(subset_) > rival_gain_per_cycle * cycles;
+        newton_share_ = std::clamp(newton_share_ * (won ? 3 : 1.0 / 3), tuned::least_newton_share,
+                                   tuned::most_newton_share);
+        newton_credit_ = std::min(newton_credit_ - cycles, 0.0);
+        momentum_.forget();
     }
 
     double noise() const {
@@ -167,7 +185,8 @@ private:
     Subset<T> subset_;
     Block<T> block_;
     Momentum<T> momentum_;
-    double newton_credit_ = 0;
+    Mark<T> mark_;
+    double newton_credit_ = 0, newton_share_ = tuned::least_newton_share;
 };
 
 }  // namespace lt
