@@ -6,7 +6,7 @@ from search_support import every_search, make, problem
 from support import wave
 
 import lt
-from lt._plot_search import search
+from lt.plot import search
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* of its grid")
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .plot import _INK, _MARKERS, _axes
+from ._style import INK, MARKERS, axes_or_new
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,9 +45,9 @@ def search(fitted_search: Any, ax: Axes | None = None) -> Axes:
         rest = {n: v for n, v in candidates[index].items() if n != along and counts[n] > 1}
         lines.setdefault(", ".join(f"{n}={_text(v)}" for n, v in rest.items()), []).append(index)
 
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     for number, (label, rows) in enumerate(lines.items()):
-        marker = _MARKERS[number // 10 % len(_MARKERS)]  # colours repeat after ten
+        marker = MARKERS[number // 10 % len(MARKERS)]  # colours repeat after ten
         style = marker + ("-" if numeric else "")
         color = ax.plot(x[rows], means[rows], style, markersize=4, label=label)[0].get_color()
         low, high = means[rows] - spreads[rows], means[rows] + spreads[rows]
@@ -56,7 +56,7 @@ def search(fitted_search: Any, ax: Axes | None = None) -> Axes:
         else:
             ax.vlines(x[rows], low, high, color=color, linewidth=1)
     best = getattr(fitted_search, "best_index_", results[f"rank_test_{score}"].argmin())
-    ax.plot(x[best], means[best], "*", color=_INK, markersize=12, label="best")
+    ax.plot(x[best], means[best], "*", color=INK, markersize=12, label="best")
     if not numeric:
         ax.set_xticks(range(len(ticks)), ticks, rotation=20, horizontalalignment="right")
     elif x.min() > 0:
