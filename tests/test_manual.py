@@ -20,7 +20,6 @@ PACKAGE = Path(lt.__file__).parent
 SOURCES = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>> " in path.read_text("utf-8")]
 # A comment that starts with a value, as in "f(x)  # 0.25" or "a.shape  # (3, 2)".
 OUTPUT_COMMENT = re.compile(r"  # ([(\[]*[-−]?\d[\d./e-]*($|[:,)\]])|(True|False)$)")
-UNCONVERTED = ("bounds.md", "learning-curves.md", "scikit-learn.md", "theorems.md", "thresholds.md")
 
 
 def code_blocks(page):
@@ -71,10 +70,7 @@ def test_a_wrong_output_is_caught(tmp_path):
 @pytest.mark.parametrize("page", list(filter(code_blocks, PAGES)), ids=lambda page: page.name)
 def test_no_output_is_shown_in_a_comment(page):
     lines = [line for _, block in code_blocks(page) for line in block.splitlines()]
-    unchecked = list(filter(OUTPUT_COMMENT.search, lines))
-    if unchecked and page.name in UNCONVERTED:
-        pytest.xfail("its outputs are not yet in pycon blocks")
-    assert unchecked == []
+    assert list(filter(OUTPUT_COMMENT.search, lines)) == []
 
 
 # From the source, since doctest's own finder skips a class that names its public module.
