@@ -19,7 +19,8 @@ PICKLES = {
     for folder in FOLDERS
     for name, entry in pickle.loads(gzip.decompress((folder / "pickles.gz").read_bytes())).items()
 }
-PACKAGES = ("bounds", "certification", "datasets", "experiments", "kernels", "losses", "schemes")
+PACKAGES = ("bounds", "certification", "compression", "datasets", "experiments", "kernels")
+PACKAGES += ("losses", "schemes")
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in [lt, *(importlib.import_module(f"lt.{name}") for name in PACKAGES)]

@@ -254,3 +254,11 @@ def test_bad_input_is_named(change, message):
 @parametrize_with_checks([lt.SubspaceRidge(), lt.SubspaceSVC()])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
+
+
+def test_the_classifier_reports_the_objective_that_it_states():
+    X, y = blobs(80)
+    model = lt.SubspaceSVC(C=3, n_centers=10, random_state=0).fit(X, y)
+    slacks = np.maximum(1 - (2 * y - 1) * model.decision_function(X), 0)
+    expected = model.model_.norm**2 / 2 + 3 * np.sum(slacks**2)
+    assert model.convergence_.objective == pytest.approx(expected)

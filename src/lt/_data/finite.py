@@ -41,9 +41,9 @@ def require_moderate(
 ) -> None:
     """``locate(*index)`` describes an entry's position, and `remedy` is advice about NaN."""
     # One pass settles the usual case: NaN fails the comparison, and an overflow is looked into.
-    if array.size > 2**16 and array.flags.forc:
+    if array.size > 2**23 and array.flags.forc:
         entries = array.ravel("K")
-        if np.einsum("i,i", entries, entries) <= _LARGEST_VALUE**2:
+        if np.vdot(entries, entries) <= _LARGEST_VALUE**2:
             return
     size = max(array.max(initial=0), -array.min(initial=0))
     if size <= _LARGEST_VALUE:

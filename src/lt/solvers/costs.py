@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from .._gram import Gram
 
-_FLOP = 1 / 22  # in a float64 matrix product
-_BYTE = 1 / 8  # read from memory
-_FRESH_BYTE = 1 / 4  # written for the first time
+_FLOP = 1 / 18  # in a float64 matrix product
+_BYTE = 1 / 6  # read from memory
+_FRESH_BYTE = 1 / 3  # written for the first time
 _STEP, _PIVOT = 6e5, 6e4  # the interpreter's share
 
 

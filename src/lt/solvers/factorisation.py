@@ -34,7 +34,7 @@ class RidgeMatrix:
         return self._indefinite_inverse() or self._pseudo_inverse()
 
     def cholesky(self, margin: float = 1.0) -> Floats | None:
-        """In the lower triangle; None unless each pivot is this `margin` clear of rounding errors."""
+        """In the lower triangle; None unless each pivot is this `margin` clear of rounding."""
         matrix = self.lower_triangle()
         least = 1e-15 * margin * np.diagonal(matrix).max()
         # Tiny pivots pass the factorisation, but its solutions are then rounding errors.

@@ -1,5 +1,6 @@
 """Kernel ridge regression with scikit-learn's interface."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from ..._problems.sample import Sample
 from ..._resources import thread_count
 from ..._typing import Floats, Rows
 from ...kernels import Precomputed, reads_gamma
+from ...solvers.control import Control
 from ...solvers.kernel_system import KernelSystem
 from ...solvers.least_squares import ROUNDING_TOL, solve_ridge
 from ...solvers.solution import convergence_of
@@ -29,8 +31,8 @@ _SPLIT_CONFORMAL = "Split conformal intervals, as in MAPIE, serve any fit."
 class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
     __doc__ = f"""Minimises ``Σ weight · (y − f(x) − intercept)² + alpha · ‖f‖²``.
 
-    Small problems are solved by Cholesky, and large ones by preconditioned conjugate gradients,
-    which need not store the Gram matrix.
+    It is solved by a Cholesky factorisation or by conjugate gradients, which need not store the
+    Gram matrix, whichever is predicted to be quicker.
 
     Parameters
     ----------
@@ -98,12 +100,19 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
     ) -> None:
         keep_parameters(locals())
 
-    @all_or_nothing
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to the rows `X` and one or more targets `y`.
 
         A row counts as often as its `sample_weight` says.
         """
+        return self._fit(
+            X, y, sample_weight, lambda rows, control: KernelSystem(rows.gram, control)
+        )
+
+    @all_or_nothing
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, make: Callable[[Sample, Control], KernelSystem]
+    ) -> Self:
         control = self._control()
         require_y(self, y)
         X, weights = self._training_data(X, sample_weight)
@@ -111,7 +120,7 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
         sample = Sample.checked(X, targets, self.kernel_, weights, classify=False)
         alphas = self._alphas(sample.columns.shape[1])
 
-        system = KernelSystem(sample.gram, control)
+        system = make(sample, control)
         coef, offsets = np.zeros((X.shape[0], len(alphas))), np.zeros(len(alphas))
         solutions = []
         # The smallest comes first, so that its preconditioner is good enough for the others.

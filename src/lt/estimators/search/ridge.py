@@ -153,6 +153,10 @@ class KernelRidgeCV(BaseSearch, RegressorMixin, BaseEstimator):
         advice = edge_advice("alpha", candidates, scores[rows], best)
         return advice + edge_advice("gamma", grid.settings, means, best)
 
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Raises ValueError: the intervals need an alpha that was chosen without these rows."""
+        return self._best().predict_interval(X, coverage)
+
     def _fit_best(self, best: Any, X: Any, data: SearchData) -> None:
         with blas_threads(data.control().threads):
             fit_ridge(best, X, data)

@@ -12,9 +12,9 @@ from ..._problems.sample import Sample
 from ..._problems.spectral_path import SpectralPath, spectrum_pays
 from ..._typing import Floats, Rows
 from ...kernels import Linear, reads_gamma
+from ...solvers.control import Control
 from ...solvers.eigen_system import EigenSystem
-from ...solvers.least_squares import solve_ridge
-from ...solvers.solution import convergence_of
+from ...solvers.kernel_system import KernelSystem
 from .targets import HeldOutTargets
 from .tasks import Cell, Path, SearchData, Split, until_failure
 
@@ -116,32 +116,14 @@ def _kept_spectrum(ridge: Any, data: SearchData) -> EigenSystem | None:
 
 def fit_ridge(ridge: Any, X: Any, data: SearchData) -> None:
     """``ridge.fit``, but from one decomposition for all its alphas where that is quicker."""
-    spectrum, distinct = _kept_spectrum(ridge, data), np.unique(ridge.alpha)
-    if spectrum is None and len(distinct) == 1:
-        ridge.fit(X, data.y, data.weights)
-        return
-    control, (rows, weights) = ridge._control(), ridge._training_data(X, data.weights)
-    sample = Sample.checked(rows, data.y, ridge.kernel_, weights, classify=False)
-    pays = spectrum or spectrum_pays(sample, len(distinct), 0, control)
-    if not pays or _centred(ridge, rows):  # a kept spectrum is then one of other rows
-        ridge.fit(X, data.y, data.weights)
-        return
-    spectrum = spectrum or EigenSystem(sample.gram, np.sqrt(sample.weights), control)
-    spectrum.control = control
-    alphas, solutions = np.broadcast_to(ridge.alpha, data.y.shape[1]), []
-    coef, offsets = np.zeros(data.y.shape), np.zeros(len(alphas))
-    for alpha in distinct:
-        group = np.flatnonzero(alphas == alpha)
-        y = sample.columns[:, group]
-        solution = solve_ridge(spectrum, y, sample.weights, alpha, offset=ridge.fit_intercept)
-        coef[np.ix_(sample.kept, group)], offsets[group] = solution.coef, solution.offsets
-        solutions.append(solution)
-    ridge.dual_coef_, ridge.intercept_ = coef, offsets
-    ridge._problem = {
-        "alphas": alphas.copy(),
-        "weights": None if (weights == 1).all() else weights.copy(),
-        "intercept": bool(ridge.fit_intercept),
-        "tuned": reads_gamma(ridge.kernel) and ridge.gamma == "scale",
-    }
-    ridge._keep_fit(rows, convergence_of(solutions, definite=sample.gram.definite))
-    ridge._finish_fit()
+    kept, n_alphas = _kept_spectrum(ridge, data), len(np.unique(ridge.alpha))
+
+    def system(sample: Sample, control: Control) -> KernelSystem:
+        pays = kept or (n_alphas > 1 and spectrum_pays(sample, n_alphas, 0, control))
+        if not pays or _centred(ridge, sample.X):  # a kept spectrum is then one of other rows
+            return KernelSystem(sample.gram, control)
+        spectrum = kept or EigenSystem(sample.gram, np.sqrt(sample.weights), control)
+        spectrum.control = control
+        return spectrum
+
+    ridge._fit(X, data.y, data.weights, system)

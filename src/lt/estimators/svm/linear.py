@@ -1,4 +1,4 @@
-"""The linear support vector classifier that keeps weights and no rows, one class against the rest."""
+"""The linear classifier of one class against the rest, which keeps weights and no rows."""
 
 import dataclasses
 from typing import Any, Self
