@@ -1,6 +1,8 @@
 // The layout for wide sparse data: columns become an inverted index, so a kernel value costs only
 // the features that its two rows share. The few features that many rows share, such as common
 // words, go to the tiles instead. Nothing here grows with the number of features.
+#include <optional>
+
 #include "common_features.hpp"
 
 namespace lt {
@@ -11,11 +13,7 @@ class InvertedColumns;
 
 struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
     InvertedGram(const Kernel& kernel_, const RowMatrix& left_, const RowMatrix& right_)
-        : GramOf(left_.rows, right_.rows),
-          kernel(kernel_),
-          left(left_),
-          right(right_),
-          common(kernel_, left_, right_) {
+        : GramOf(left_.rows, right_.rows), kernel(kernel_), left(left_), right(right_) {
         const double entries = right.sparse() ? right.row_cost() / 2 : right.depth;
         traits.entry_cost = 8 + entries / 16;  // real features are skewed, so matches are common
         traits.column_bytes = 64 * (1 + entries);
@@ -64,7 +62,16 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
 
     const Kernel kernel;
     const RowMatrix left, right;
-    const CommonFeatures common;
+
+    // Found when first needed, since the linear kernel seldom asks for values.
+    const CommonFeatures& common() const {
+        std::call_once(finding_, [&] { common_.emplace(kernel, left, right); });
+        return *common_;
+    }
+
+private:
+    mutable std::once_flag finding_;
+    mutable std::optional<CommonFeatures> common_;
 };
 
 template <class T>
@@ -127,8 +134,9 @@ private:
         }
 
         void build(const InvertedGram& gram, Context& context, Span<Index> which) {
-            if (gram.common.gram) common = gram.common.gram->template pack<double>(context, which);
-            const RowMatrix& rare = gram.common.gram ? gram.common.right_rest.view : gram.right;
+            if (gram.common().gram)
+                common = gram.common().gram->template pack<double>(context, which);
+            const RowMatrix& rare = gram.common().gram ? gram.common().right_rest.view : gram.right;
             Index count = 0;
             for (Index column : which) {
                 rare.for_each_nonzero(column, [&](Index, double) { ++count; });
@@ -180,7 +188,7 @@ private:
         if (kernel.distance) add_scaled(1, shard.origin_terms.data(), values, count);
 
         // The index outgrows L2, so each step of the look-ups is fetched before any is needed.
-        const RowMatrix& rare = gram_.common.gram ? gram_.common.left_rest.view : gram_.left;
+        const RowMatrix& rare = gram_.common().gram ? gram_.common().left_rest.view : gram_.left;
         rare.for_each_nonzero(
             row, [&](Index k, double) { __builtin_prefetch(&shard.starts[shard.bucket(k)]); });
         rare.for_each_nonzero(row, [&](Index k, double) {
