@@ -1,4 +1,4 @@
-# Every target makes its own virtual environment and builds what it needs.
+# The targets share one virtual environment, and each installs and builds what it needs.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: native test demo lint bench compare scenarios docs wheel sanitize portability clean
+.PHONY: native test oldest demo lint bench compare scenarios docs wheel sanitize portability clean
 .PRECIOUS: $(VENV)/with-%
 # pip must not change the environment under a build.
 .NOTPARALLEL:
@@ -14,6 +14,12 @@ BUILD_REQUIRES := import tomllib; \
 # Test matrices are small, and on a busy machine BLAS threads only wait for each other.
 test: $(VENV)/with-test native
 	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest $(ARGS)
+
+# The parts that touch scikit-learn, on the oldest release that pyproject.toml allows.
+oldest: $(VENV)/with-test native
+	$(PIP) --no-deps --upgrade --target build/oldest scikit-learn==1.7.0
+	PYTHONPATH=$(abspath build/oldest) OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -m "not resources" \
+		tests/estimators tests/certification tests/compression tests/interop tests/persistence $(ARGS)
 
 demo: $(VENV)/with-plot native
 	$(BIN)/python examples/demo.py

@@ -34,6 +34,13 @@ def many_classes(rows: int, features: int, classes: int) -> tuple[NDArray, NDArr
     return centers[cluster] + rng.standard_normal((rows, features)), cluster % classes
 
 
+def fingerprints(rows: int) -> tuple[NDArray, NDArray]:
+    """Dense rows of 2,048 bits, few of which are set, and a smooth function of them."""
+    words, _ = documents(rows, 2048, 60)
+    X = 1.0 * (words.toarray() > 0)
+    return X, np.sin(X @ np.random.default_rng(1).standard_normal(2048) / 8)
+
+
 def documents(rows: int, words: int, length: int) -> tuple[sparse.csr_array, NDArray]:
     """Sparse rows of about unit norm, whose columns are as unevenly used as words are."""
     rng = np.random.default_rng(0)

@@ -1,8 +1,20 @@
 """Whole fits, one for each path through the solvers."""
 
+import numpy as np
+from sklearn.metrics.pairwise import rbf_kernel
+
 import lt
 
-from .data import documents, many_classes, regression, two_classes
+from .data import documents, fingerprints, many_classes, regression, two_classes
+
+
+def precomputed(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return lt.kernels.Gaussian(8.0)(X), y
+
+
+def one_hot(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return X, np.eye(y.max() + 1)[y]
+
 
 FITS = {
     "svc": lambda: (lt.SVC(C=10), two_classes(20_000, 8)),
@@ -14,11 +26,32 @@ FITS = {
     "svc, many features": lambda: (lt.SVC(C=10), many_classes(8000, 500, 5)),
     "svc, sparse": lambda: (lt.SVC(gamma=0.5), documents(10_000, 10**6, 50)),
     "svc, linear": lambda: (lt.SVC(kernel="linear"), two_classes(50_000, 32)),
+    "svc, linear, wide": lambda: (lt.SVC(kernel="linear"), many_classes(3000, 800, 10)),
+    "svc, text": lambda: (lt.SVC(), documents(8000, 60_000, 200)),
+    "svc, 200 tiny classes": lambda: (lt.SVC(), many_classes(1000, 20, 200)),
+    "svc, probabilities": lambda: (
+        lt.SVC(probability=True, random_state=0),
+        many_classes(1000, 20, 100),
+    ),
+    "svc, precomputed": lambda: (lt.SVC(kernel="precomputed"), precomputed(*two_classes(5000, 8))),
+    "svc, callable": lambda: (lt.SVC(kernel=rbf_kernel), many_classes(4000, 16, 20)),
+    "linear svc": lambda: (lt.LinearSVC(), documents(20_000, 60_000, 200)),
+    "nu-svc, small margin": lambda: (lt.NuSVC(nu=0.1), two_classes(2000, 8)),
+    "svr, fingerprints": lambda: (lt.SVR(kernel="tanimoto", C=10), fingerprints(6000)),
+    "svr, precomputed": lambda: (
+        lt.SVR(kernel="precomputed", C=10),
+        precomputed(*fingerprints(6000)),
+    ),
     "nu-svc": lambda: (lt.NuSVC(), two_classes(10_000, 8)),
     "svr": lambda: (lt.SVR(C=10), regression(10_000, 8)),
     "one class": lambda: (lt.OneClassSVM(nu=0.2), regression(20_000, 8)),
     "ridge, Cholesky": lambda: (lt.KernelRidge(kernel="rbf"), regression(2000, 8)),
     "ridge, CG": lambda: (lt.KernelRidge(kernel="rbf"), regression(12_000, 8)),
+    "ridge, rough": lambda: (lt.KernelRidge(1e-3, kernel="laplacian"), regression(6000, 8)),
+    "ridge, many targets": lambda: (
+        lt.KernelRidge(0.01, kernel="rbf"),
+        one_hot(*many_classes(5000, 16, 26)),
+    ),
     "logistic": lambda: (lt.KernelLogisticRegression(), two_classes(8000, 8)),
     "subspace ridge": lambda: (
         lt.SubspaceRidge(n_centers=1000, random_state=0),
@@ -48,7 +81,10 @@ class Fit:
 
 
 class Predict:
-    params = (["svc", "svc, many classes", "svc, many features", "svr"], [1, 5000])
+    params = (
+        ["svc", "svc, many classes", "svc, many features", "svc, text", "svr"],
+        [1, 600, 5000],
+    )
     param_names = ("problem", "rows")
 
     def setup(self, problem: str, rows: int) -> None:

@@ -30,7 +30,7 @@ def test_a_hinge_fit_imports_nothing_heavy():
         print(*sys.modules)
     """).split()
     assert "lt.solvers.dual" in loaded
-    assert not {"sklearn", "scipy", "tqdm", "matplotlib", "dask"} & set(loaded)
+    assert not {"sklearn", "scipy", "tqdm", "matplotlib", "dask", "numpy.random"} & set(loaded)
 
 
 def test_no_fit_imports_scikit_learn():

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def as_generator(random_state: Any) -> np.random.Generator:
+# The annotation is quoted, since NumPy would import its random module to evaluate it.
+def as_generator(random_state: Any) -> "np.random.Generator":
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31 - 1)
     try:

@@ -69,6 +69,7 @@ def _small_as_dense(X: Rows) -> Rows:
 class BaseSVM(BaseMachine):
     tol: float
     warm_start: bool
+    convergence_: Convergence
     _stored = (*BaseMachine._stored, "support_", "support_vectors_", "n_support_")
     _stored += ("shape_fit_", "fit_status_")
 
