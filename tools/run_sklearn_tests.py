@@ -37,6 +37,9 @@ EXPECTED = {
         "intended: the same warning or error, in other words"
     ),
     r"test_bad_input": "intended: a model fitted on dense rows takes sparse ones",
+    r"test_custom_kernel_not_array_input\[SVC\]": (
+        "intended: its kernel fails unless it is asked about every training row"
+    ),
     r"test_svr_errors": "intended: a kernel of the wrong shape fails in fit, not in predict",
 }
 
