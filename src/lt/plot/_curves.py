@@ -57,6 +57,8 @@ def learning_curve(
     if not (shown := curve.mean > 0).any():
         raise ValueError("curve has an excess risk of 0 at every size, which a log scale lacks.")
     ax = axes_or_new(ax)
+    from matplotlib.ticker import LogLocator
+
     sizes, mean = curve.sizes[shown], curve.mean[shown]
     if math.isfinite(curve.exponent):
         label += f": slope {-curve.exponent:.2f} ± {curve.exponent_error:.1g}".replace("-", "−")
@@ -73,6 +75,10 @@ def learning_curve(
         if any(vacuous := [getattr(limit, "vacuous", False) for limit in limits]):
             ax.plot(curve.sizes[vacuous], values[vacuous], "x", color=color, label="vacuous")
     ax.set(xscale="log", yscale="log", xlabel="rows m", ylabel="excess risk")
+    # On a short logarithmic axis, matplotlib labels the minor ticks too, and they run together.
+    ax.tick_params(axis="x", which="minor", labelbottom=False)
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.legend(fontsize="small")
     return ax
 
