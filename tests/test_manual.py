@@ -1,4 +1,4 @@
-"""Runs the code of the README, the manual and the docstrings, and checks the outputs they show.
+"""Runs the code of the README, the manual, the gallery and the docstrings, and checks its outputs.
 
 A ``python`` block is run. An output is shown as in a docstring, after a ``>>>`` line, in a
 ``pycon`` block, where ``...`` stands for any text. The blocks of a page share their variables.
@@ -8,14 +8,17 @@ import ast
 import doctest
 import importlib
 import re
+import runpy
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import lt
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+GALLERY = sorted((ROOT / "examples").glob("plot_*.py"))
 PACKAGE = Path(lt.__file__).parent
 SOURCES = [path for path in sorted(PACKAGE.rglob("*.py")) if ">>> " in path.read_text("utf-8")]
 # A comment that starts with a value, as in "f(x)  # 0.25" or "a.shape  # (3, 2)".
@@ -51,7 +54,9 @@ def run_page(page):
 @pytest.fixture(autouse=True)
 def _no_files_or_windows(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MPLBACKEND", "Agg")
+    plt.switch_backend("Agg")
+    monkeypatch.setattr(plt, "show", lambda: None)
+    plt.close("all")
 
 
 @pytest.mark.parametrize("page", list(filter(code_blocks, PAGES)), ids=lambda page: page.name)
@@ -87,3 +92,27 @@ def test_docstrings_give_what_they_show(path):
 def test_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([\w./-]+\.\w+)[#)]", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("script", GALLERY, ids=lambda script: script.name)
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_example_draws_without_a_warning(script):
+    runpy.run_path(str(script), run_name="__main__")
+    assert plt.gca().has_data()
+
+
+def test_the_speed_picture_reads_every_row_of_the_table():
+    script = runpy.run_path(str(ROOT / "docs" / "draw_speed.py"))
+    page = (ROOT / "docs" / "performance.md").read_text("utf-8")
+    table = next(block for block in page.split("\n\n") if "| lt's fit |" in block)
+    jobs = script["read_fit_times"](page)
+    assert len(script["draw"](jobs).axes) == len(table.splitlines()) - 2
+
+    row = "| Rows, 9 × 2 | `SVC(C=1)` | 0.5 s | 8×, 3× | 70×, 60× | 1, 2 |"
+    times = {"lt": 0.5, "scikit-learn": 4, "scikit-learn-intelex": 1.5}
+    assert script["read_fit_times"](row) == {"SVC on Rows, 9 × 2": times}
+
+
+def test_the_theory_page_lists_every_bound():
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "theorems.md").read_text("utf-8")))
+    assert {name for name in lt.bounds.__all__ if name.islower()} - named == set()
