@@ -17,7 +17,8 @@ link() {
         $compiler $flags -DLT_BUILD=$build -c $native/simd/build.cpp -o "$folder/${build%% *}.o"
     done
     $compiler $flags -static tests/native/check.cpp $native/simd/dispatch.cpp \
-        $native/engine/*.cpp $native/dual/*.cpp "$folder"/*.o -o "$folder/check"
+        $native/system/*.cpp $native/engine/*.cpp $native/dual/*.cpp \
+        "$folder"/*.o -o "$folder/check"
 }
 
 echo "aarch64, emulated"

@@ -1,17 +1,14 @@
 """How much memory is left, by the machine's size and by the limits on this process."""
 
 from .container import spare_memory
+from .system import spare_address_space
 
 
 def available_memory() -> int:
     """Bytes that can be had without swapping, or passing a limit."""
     import psutil
 
-    spare = min(psutil.virtual_memory().available, spare_memory())
-    if psutil.LINUX:  # other systems do not enforce a limit on the address space
-        process = psutil.Process()
-        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            spare = min(spare, limit - process.memory_info().vms)
+    spare = min(psutil.virtual_memory().available, spare_memory(), spare_address_space())
     return max(int(spare), 0)
 
 

@@ -13,15 +13,13 @@ import threadpoolctl
 
 from .._ext import core
 from .container import processor_quota
+from .system import PROCESSORS, allowed_processors, call_in_forked_children
 
-_PROCESSORS = os.cpu_count() or 1
 _MOST_THREADED_ROWS = 10_000
 
 
 def _available_threads() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")  # macOS has none
-    count = len(os.sched_getaffinity(0)) if has_affinity else _PROCESSORS
-    count = int(min(count, processor_quota()))
+    count = int(min(allowed_processors(), processor_quota()))
     # joblib sets this in its workers, so that together they do not oversubscribe the machine.
     requested = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(count, int(requested)) if requested.isdigit() and int(requested) else count
@@ -94,12 +92,12 @@ class _BlasLimits:
 
 
 _BLAS = _BlasLimits()
-os.register_at_fork(after_in_child=_BLAS.renew_lock)
+call_in_forked_children(_BLAS.renew_lock)
 
 
 def blas_threads(threads: int) -> AbstractContextManager[None]:
     """Keep BLAS to at most this many threads."""
-    return nullcontext() if threads >= _PROCESSORS else _BLAS.limit(threads)
+    return nullcontext() if threads >= PROCESSORS else _BLAS.limit(threads)
 
 
 def safe_symmetric_products(size: int) -> AbstractContextManager[None]:

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
+from .._resources.system import try_to_set_owner
 from ..exceptions import warn_caller
 
 File = str | os.PathLike[str] | IO[bytes]
@@ -91,16 +92,14 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
             os.fsync(stream.fileno())
         partial_file.replace(path)
     finally:
+        with suppress(OSError):
+            partial_file.chmod(0o600)  # Windows does not delete a read-only file
         partial_file.unlink(missing_ok=True)
 
 
 def _copy_access(old: Path, new: Path) -> None:
     wanted = old.stat()
-    if hasattr(os, "chown"):
-        # One at a time: anyone may choose among their groups, but only root may give a file away.
-        for ids in (-1, wanted.st_gid), (wanted.st_uid, -1):
-            with suppress(OSError):
-                os.chown(new, *ids)
+    try_to_set_owner(new, wanted.st_uid, wanted.st_gid)
     shutil.copymode(old, new)
     if (new.stat().st_uid, new.stat().st_gid) != (wanted.st_uid, wanted.st_gid):
         message = f"{str(old)!r} gets a new owner or group: this process may not keep the old one."

@@ -4,7 +4,6 @@
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
-#include <unistd.h>
 
 #include "../engine/gram.hpp"
 
@@ -46,7 +45,7 @@ auto or_sleep(Call call) {
     try {
         return call();
     } catch (...) {
-        for (;;) pause();
+        for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
     }
 }
 
@@ -74,10 +73,31 @@ private:
     const State state_;
 };
 
+// A visit to Python in the middle of a call. If exiting threads do not unwind, or_sleep cannot hold
+// one back, and the pool would go on using its freed stack. So visits end before Python does.
+class Visit {
+public:
+    Visit() { ++under_way_; }
+    ~Visit() { --under_way_; }
+    bool allowed() const { return !ended_; }
+
+    static void end_all() {
+        ended_ = true;
+        const Gil gil(Gil::released);
+        while (under_way_) system::nap();
+    }
+
+private:
+    static inline std::atomic<int> under_way_{0};
+    static inline std::atomic<bool> ended_{false};
+};
+
 // Runs work(context) without the GIL. `report` is called now and then, with it.
 template <class Work>
 auto without_gil(int threads, Work work, const std::function<void()>& report = {}) {
     Context context(threads, [&] {
+        const Visit visit;
+        if (!visit.allowed()) return;
         const Gil gil(Gil::held);
         if (PyErr_CheckSignals()) throw py::error_already_set();
         if (report) report();

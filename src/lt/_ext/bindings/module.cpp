@@ -3,8 +3,8 @@
 // threadpoolctl finds the library by these two symbols. Zero means no limit.
 static std::atomic<int> thread_limit{0};
 extern "C" {
-__attribute__((visibility("default"))) int lt_get_thread_limit() { return thread_limit; }
-__attribute__((visibility("default"))) void lt_set_thread_limit(int limit) { thread_limit = limit; }
+PYBIND11_EXPORT int lt_get_thread_limit() { return thread_limit; }
+PYBIND11_EXPORT void lt_set_thread_limit(int limit) { thread_limit = limit; }
 }
 
 PYBIND11_MODULE(_ltcore, module) {
@@ -18,6 +18,9 @@ PYBIND11_MODULE(_ltcore, module) {
                             "Lower cache_size or n_jobs, or use fewer rows or features.");
         }
     });
+    if (!system::exiting_threads_unwind) {
+        py::module_::import("atexit").attr("register")(py::cpp_function(Visit::end_all));
+    }
     module.def("thread_limit", lt_get_thread_limit);
     module.def("instruction_set", [] { return instruction_set().name; });
     module.def("use_instruction_set", use_instruction_set);

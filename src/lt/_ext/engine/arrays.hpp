@@ -1,16 +1,14 @@
 // A view of an array, and uninitialised aligned storage.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
 #include <new>
 #include <numeric>
 #include <vector>
 
 #include "../simd/routines.hpp"
+#include "../system/system.hpp"
 
 namespace lt {
 
@@ -57,7 +55,8 @@ public:
         if (count > capacity_) {
             memory_.reset();
             capacity_ = 0;
-            memory_.reset(allocate(count * sizeof(T)));
+            memory_.reset(static_cast<T*>(system::allocate(count * sizeof(T))));
+            if (!memory_) throw std::bad_alloc();
             capacity_ = count;
         }
         return data();
@@ -66,20 +65,8 @@ public:
 
 private:
     struct Free {
-        void operator()(T* memory) const { std::free(memory); }
+        void operator()(T* memory) const { system::release(memory); }
     };
-
-    static T* allocate(size_t bytes) {
-        // Faulting a large block in by small pages can cost more than filling it.
-        constexpr size_t huge_page = 2 << 20;
-        const bool huge = bytes >= 2 * huge_page;
-        void* memory = nullptr;
-        if (posix_memalign(&memory, huge ? huge_page : 64, bytes)) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-        if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-        return static_cast<T*>(memory);
-    }
 
     std::unique_ptr<T, Free> memory_;
     Index capacity_ = 0;

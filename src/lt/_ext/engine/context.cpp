@@ -1,8 +1,6 @@
 // A small thread pool of our own, because GCC's OpenMP hangs in a forked child.
 #include "context.hpp"
 
-#include <pthread.h>
-
 #include <condition_variable>
 
 namespace lt {
@@ -24,7 +22,7 @@ public:
     // them, and perhaps a locked mutex, so it starts a new pool.
     static Pool& instance() {
         static Pool* pool = [] {
-            pthread_atfork(nullptr, nullptr, [] { pool = new Pool; });
+            system::call_in_forked_children([] { pool = new Pool; });
             return new Pool;
         }();
         return *pool;
@@ -103,7 +101,7 @@ private:
             if (Clock::now() - idle_since < 2ms) {
                 std::this_thread::yield();
             } else {
-                std::this_thread::sleep_for(100us);
+                system::nap();
             }
         }
     }

@@ -2,6 +2,8 @@
 
 #include <stdexcept>
 
+#include "../system/system.hpp"
+
 namespace lt {
 
 // clang-format off
@@ -19,13 +21,9 @@ const std::vector<const InstructionSet*>& runnable_instruction_sets() {
         std::vector<const InstructionSet*> found{&baseline::instruction_set};
 #endif
 #if defined(__x86_64__)
-        __builtin_cpu_init();
-        if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        if (system::runs_avx2_and_fma()) {
             found.push_back(&avx2::instruction_set);
-            if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                __builtin_cpu_supports("avx512vl")) {
-                found.push_back(&avx512::instruction_set);
-            }
+            if (system::runs_avx512_f_dq_vl()) found.push_back(&avx512::instruction_set);
         }
 #endif
         return found;
