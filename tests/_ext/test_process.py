@@ -1,6 +1,7 @@
 """What a program sees of the native core besides its results: imports, threads and forks."""
 
 import os
+import platform
 import subprocess
 import sys
 import textwrap
@@ -8,7 +9,9 @@ import textwrap
 import numpy as np
 import pytest
 import threadpoolctl
+from numpy._core._multiarray_umath import __cpu_features__
 from support import blobs, wave
+from system_support import needs_fork
 
 import lt
 from lt._resources import safe_symmetric_products, thread_count
@@ -51,6 +54,15 @@ def test_the_environment_chooses_instruction_set_and_threads():
     assert "threads:         1\n" in shown
 
 
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="only x86 has a choice")
+def test_the_instruction_sets_are_those_that_numpy_finds():
+    found = {name for name, present in __cpu_features__.items() if present}
+    needs = {"baseline": set(), "avx2": {"AVX2", "FMA3"}}
+    needs["avx512"] = needs["avx2"] | {"AVX512F", "AVX512DQ", "AVX512VL"}
+    expected = [name for name, features in needs.items() if features <= found]
+    assert lt._ext.core.runnable_instruction_sets() == expected
+
+
 def test_only_large_symmetric_products_lose_their_blas_threads():
     blas = threadpoolctl.ThreadpoolController().select(threading_layer="pthreads")
     if not len(blas):
@@ -85,6 +97,7 @@ def test_the_dual_solver_gives_the_same_bits_on_any_number_of_threads(data, loss
         assert model.offset == one.offset
 
 
+@needs_fork
 def test_a_forked_child_has_a_working_pool():
     printed = run("""
         import os, numpy as np, lt
@@ -99,22 +112,30 @@ def test_a_forked_child_has_a_working_pool():
 
 
 @pytest.mark.parametrize(
-    "kernel", ["Gaussian(2.0)", "Custom(lambda X, Y: np.exp(-abs(X[:, :1] - Y[:, 0])))"]
+    ("kernel", "n_rows"),
+    [
+        ("Gaussian(2.0)", 5000),
+        ("Gaussian(2.0)", 200_000),  # the exit comes in the middle of one call
+        ("Custom(lambda X, Y: np.exp(-abs(X[:, :1] - Y[:, 0])))", 5000),
+    ],
 )
-def test_exit_is_clean_while_a_daemon_thread_is_in_native_code(kernel):
+def test_exit_is_clean_while_daemon_threads_are_in_native_code(kernel, n_rows):
     code = f"""
-        import sys, threading, time, numpy as np, lt
-        X = np.random.default_rng(0).standard_normal((5000, 5))
-        gram, started = lt.kernels.{kernel}._gram(X, X), threading.Event()
+        import sys, threading, numpy as np, lt
+        X = np.random.default_rng(0).standard_normal(({n_rows}, 5))
+        gram, started = lt.kernels.{kernel}._gram(X, X), threading.Barrier(4)
         def work():
+            started.wait()
             while True:
-                gram.apply(np.ones((len(X), 1)), threads=2)
-                started.set()
-        threading.Thread(target=work, daemon=True).start()
+                gram.apply(np.ones((len(X), 1)), threads=4)
+        for _ in range(3):
+            threading.Thread(target=work, daemon=True).start()
         started.wait()
-        class Slow:  # holds finalisation open until the thread wants the GIL
-            def __del__(self, sleep=time.sleep):
-                sleep(0.3)
+        (held := threading.Lock()).acquire()
+        held.acquire(timeout=0.2)
+        class Slow:  # holds finalisation open until the threads want the GIL
+            def __del__(self, wait=held.acquire):
+                wait(timeout=0.5)  # on Windows, time.sleep no longer works by now
         sys.modules["slow"] = Slow()
     """
     command = [sys.executable, "-c", textwrap.dedent(code)]
@@ -124,10 +145,10 @@ def test_exit_is_clean_while_a_daemon_thread_is_in_native_code(kernel):
 
 def test_ctrl_c_under_joblibs_threads_exits_cleanly():
     code = """
-        import os, signal, threading, joblib, numpy as np, lt
+        import signal, threading, joblib, numpy as np, lt
         X = np.random.default_rng(0).standard_normal((20_000, 5))
         def fit():
-            threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+            threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
             while True:
                 lt.fit(X, X[:, 0] * X[:, 1] > 0, loss=lt.losses.Hinge(), kernel=kernel, lam=1e-6)
         kernel = lt.kernels.Gaussian(1)

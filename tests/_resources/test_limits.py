@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 
+import psutil
 import pytest
 import threadpoolctl
 
@@ -56,6 +57,17 @@ def test_a_container_limits_threads_and_memory(files, enter_container):
 def test_no_container_sets_no_limit(files, enter_container):
     enter_container(files)
     assert container.processor_quota() == container.spare_memory() == math.inf
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="macOS has no affinity")
+def test_affinity_limits_threads():
+    process = psutil.Process()
+    allowed = process.cpu_affinity()
+    process.cpu_affinity(allowed[:1])
+    try:
+        assert thread_count(None) == 1
+    finally:
+        process.cpu_affinity(allowed)
 
 
 def test_guards_may_be_left_in_any_order():

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from contextlib import contextmanager
 
 import numpy as np
@@ -32,17 +33,31 @@ LONG_FITS = {
 @contextmanager
 def interrupted(delay=0.3):
     """Raises KeyboardInterrupt from a signal, and checks how much work was done after it."""
+    ended = threading.Event()
+
+    def press_ctrl_c():
+        due = start + delay
+        while not ended.wait(0.01):
+            if os.times().user >= due:
+                signal.raise_signal(signal.SIGINT)
+                # It repeats, because Python drops an exception that lands in a finaliser.
+                due = os.times().user + 0.5
+
+    def interrupt(*_):
+        if not ended.is_set():
+            raise KeyboardInterrupt
+
     # Processor time does not depend on what else the machine is doing, unless BLAS threads spin.
     with threadpool_limits(1, user_api="blas"), pytest.raises(KeyboardInterrupt):
-        previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
-        start = os.times().user
-        # It repeats, because Python drops an exception that lands in a finaliser.
-        signal.setitimer(signal.ITIMER_VIRTUAL, delay, 0.5)
+        previous = signal.signal(signal.SIGINT, interrupt)
+        start, user = os.times().user, threading.Thread(target=press_ctrl_c)
+        user.start()
         try:
             yield
         finally:
-            signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-            signal.signal(signal.SIGVTALRM, previous)
+            ended.set()
+            user.join()
+            signal.signal(signal.SIGINT, previous)
     assert os.times().user - start < delay + 2
 
 

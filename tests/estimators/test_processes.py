@@ -12,6 +12,7 @@ from other_support import NAMES, make
 from sklearn.model_selection import GridSearchCV
 from support import blobs
 from svm_support import MACHINES, every_estimator, fit, values
+from system_support import needs_fork
 from threadpoolctl import threadpool_limits
 
 import lt
@@ -37,6 +38,7 @@ def fitted_values(name):
     return values(fit_any(name, X, y, n_jobs=2), X)
 
 
+@needs_fork
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("name", ["SVC", "hinge", *NAMES])
 def test_fit_fork_fit(name):

@@ -2,7 +2,9 @@
 
 import io
 import pickle
+import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -46,14 +48,20 @@ def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def run(program, *arguments):
+    if sys.platform == "win32" and not shutil.which(program):
+        pytest.skip("LIBSVM's programs for Windows are not on the PATH")
+    subprocess.run([program, "-q", *arguments], check=True)
+
+
 def train(X, y, options, zero_based=False):
     dump_svmlight_file(X, y, "train", zero_based=zero_based)
-    subprocess.run(["svm-train", "-q", *options.split(), "train", "model"], check=True)
+    run("svm-train", *options.split(), "train", "model")
 
 
 def predict(X, *options, zero_based=False):
     dump_svmlight_file(X, np.zeros(len(X)), "rows", zero_based=zero_based)
-    subprocess.run(["svm-predict", "-q", *options, "rows", "model", "answers"], check=True)
+    run("svm-predict", *options, "rows", "model", "answers")
     with open("answers") as file:
         if not options:
             return np.loadtxt(file)

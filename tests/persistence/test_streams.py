@@ -5,11 +5,14 @@ import gzip
 import io
 import lzma
 import os
+import sys
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from support import blobs
+from system_support import not_on_windows
 
 import lt
 
@@ -76,6 +79,7 @@ def test_a_read_error_at_any_moment_is_raised_as_it_is(method):
         assert caught.value is failure
 
 
+@not_on_windows("Windows has no numbered owners and groups")
 def test_overwriting_keeps_the_owner_or_says_that_it_cannot(tmp_path, monkeypatch):
     def refuse(*arguments):
         raise PermissionError
@@ -107,6 +111,7 @@ def test_a_failed_write_leaves_the_old_file(failure, tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [path] and path.read_bytes() == before
 
 
+@not_on_windows("Windows has no permission bits, and its links need a privilege")
 def test_overwriting_keeps_links_and_permissions(tmp_path):
     path, link = tmp_path / "model.npz", tmp_path / "latest.npz"
     lt.save(MODEL, path)
@@ -115,6 +120,25 @@ def test_overwriting_keeps_links_and_permissions(tmp_path):
     lt.save(SVC, str(link))
     assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o600
     assert isinstance(lt.load(path), lt.SVC)
+
+
+@pytest.mark.parametrize("obstacle", ["open", "read-only"])
+def test_a_file_that_the_system_protects_is_replaced_or_left_whole(obstacle, tmp_path):
+    lt.save(MODEL, path := tmp_path / "model.npz")
+    before = path.read_bytes()
+    with ExitStack() as stack:
+        if obstacle == "open":
+            stack.enter_context(path.open("rb"))
+        else:
+            path.chmod(0o400)
+        if sys.platform == "win32":
+            with pytest.raises(PermissionError, match=r"model\.npz"):
+                lt.save(SVC, path)
+            assert path.read_bytes() == before
+        else:
+            lt.save(SVC, path)
+            assert_is_the_svc(path)
+    assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_bad_destination_is_named(tmp_path):
