@@ -1,12 +1,15 @@
 # The targets share one virtual environment, and each installs and builds what it needs.
 PYTHON ?= python3
 VENV ?= .venv
+# Where wheel-windows keeps Wine's files and a Windows Python, from one run to the next.
+WINE_FOLDER ?= build/wine
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 BUILD_REQUIRES := import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")
 
-.PHONY: native test oldest demo lint bench compare scenarios docs wheel sanitize portability clean
+.PHONY: native test oldest demo lint bench compare scenarios docs wheel wheel-windows sanitize \
+	portability clean
 .PRECIOUS: $(VENV)/with-%
 # pip must not change the environment under a build.
 .NOTPARALLEL:
@@ -51,6 +54,9 @@ wheel: $(BIN)/python
 	rm -rf dist wheelhouse
 	$(BIN)/python -m build
 	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair dist/*.whl
+
+wheel-windows: $(VENV)/build-requires
+	PYTHON=$(BIN)/python tools/wheel_windows.sh $(WINE_FOLDER) $(ARGS)
 
 sanitize:
 	PYTHON=$(PYTHON) tools/sanitize.sh $(ARGS)
