@@ -9,7 +9,7 @@ from ._resources import thread_count
 
 
 def show_config() -> None:
-    """Print the instruction set in use, the number of threads, and the versions of things.
+    """Print the instruction set in use, the number of threads, and the versions of libraries.
 
     The environment variable ``LT_SIMD``, read at import, overrides the instruction set.
     """

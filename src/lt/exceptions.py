@@ -11,7 +11,7 @@ class ConvergenceWarning(UserWarning):
 
 
 class NotSeparableError(ValueError):
-    """A fit that allows no training error was asked of data that force one."""
+    """The fit allows no training error, as with ``C=inf``, but these data make one unavoidable."""
 
 
 def warn_caller(message: str, category: type[Warning]) -> None:

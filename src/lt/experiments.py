@@ -39,7 +39,7 @@ class LearningCurve(Public):
 
     @property
     def standard_error(self) -> Floats:
-        """That of `mean`."""
+        """The standard error of `mean` at each size."""
         return self.excess_risks.std(axis=1, ddof=1) / math.sqrt(self.excess_risks.shape[1])
 
     @property

@@ -1,7 +1,12 @@
 """Error bounds, learning rates and capacities: mathematics on numbers and arrays, never a fit.
 
 A theorem with explicit constants returns a `Bound`, and one without returns a `Rate`. Covering
-numbers travel as a `Capacity`.
+numbers are passed as a `Capacity`.
+
+In the formulas, m is the number of rows and λ the weight of the penalty. f_z is the fit to the
+sample, f_λ is the fit to infinitely many rows, and f_ρ is the regression function E[y | x]. D(λ) is
+the regularisation error, the least value of excess risk + λ‖f‖². N(η) is the covering number at
+radius η, and κ is the largest √K(x, x).
 
 A function that takes ``m``, ``error`` and ``delta`` solves for the one left out:
 

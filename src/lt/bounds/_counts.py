@@ -123,7 +123,7 @@ def passes_in_order(
 
     Rule j makes ``errors[j]`` mistakes on the ``sizes[j]`` unseen rows that it answers. With
     probability at least ``1 − delta``, every rule that passes has an error rate of at most `rate`.
-    The rules and their order must owe nothing to those rows.
+    The rules and their order must be chosen without looking at those rows.
     """
     rate, delta = within("rate", rate, 0, 1, "()"), failure_probability(delta)
     wrong, answered = finite_array("errors", errors), finite_array("sizes", sizes)

@@ -17,7 +17,7 @@ from ._results import Bound
 
 
 class EmpiricalCover(NamedTuple):
-    """A bracket on a covering number, and the rows that attain its upper end."""
+    """Lower and upper limits on a covering number, and the rows of a cover of the larger size."""
 
     lower: int
     upper: int
@@ -28,7 +28,7 @@ EmpiricalCover.__module__ = "lt.bounds"  # a named tuple cannot derive from Publ
 
 
 def empirical_cover(values: ArrayLike, eta: float, *, p: float = math.inf) -> EmpiricalCover:
-    """Bracket the number of balls of radius `eta` that cover finitely many functions on a sample.
+    """Bound, from both sides, how many balls of radius `eta` cover some functions on a sample.
 
     Each row of `values` holds one function's values. The balls are closed and centred on rows, and
     the distance is ``mean(|f − g|^p)^(1/p)``, for p in [1, inf]. The result holds the size of a set

@@ -164,7 +164,7 @@ def pac_bayes_bound(
     randomized = randomized_bound(mu, sample_error)
     assumed: tuple[str, ...] = (IID, _FIXED_KERNEL)
     if prior_cosine is not None:
-        assumed += ("the prior and its scales owe nothing to these rows",)
+        assumed += ("the prior and its scales were chosen without these rows",)
     details = {"mu": mu, "randomized_error": sample_error, "randomized_bound": randomized}
     return Bound(2 * randomized, "the error rate", delta, m, assumed, trivial=1.0, details=details)
 

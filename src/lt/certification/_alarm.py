@@ -42,6 +42,7 @@ class AlarmThreshold(BaseThresholded):
         It needs ``decision_function`` or ``predict_proba``. A clone is fitted on part of the rows.
         A ``FrozenEstimator`` is used as it is, and must never have seen the rows.
     max_rate : float, default 0.05
+        The largest share of false alarms, or of misses, to allow.
     limit : "false_alarms" or "misses", default "false_alarms"
         Whether `max_rate` is a share of the normal rows, or of the rows that call for an alarm.
     pos_label : label, optional
@@ -52,9 +53,9 @@ class AlarmThreshold(BaseThresholded):
     Attributes
     ----------
     threshold_ : float
-        On the estimator's score, with the sign that makes a higher score more alarming. A row that
-        scores exactly this is cleared under a limit on false alarms, and raises the alarm under a
-        limit on misses.
+        Scores above this raise the alarm. The score is the estimator's, negated where needed (as
+        for an outlier detector) so that higher is more alarming. A row that scores exactly
+        this is cleared under a limit on false alarms, and is an alarm under a limit on misses.
     alarm_label_ : label
         What `predict` gives for an alarm.
     {WRAPPER_ATTRIBUTES}

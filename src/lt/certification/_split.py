@@ -80,6 +80,6 @@ class Split:
             assumed = [line.replace("the rows", "the groups") for line in assumed]
         if self.data.weights is not None:
             quantity += ", unweighted,"
-            assumed.append("the weights of the training rows owe nothing to the rows held out")
+            assumed.append("the weights of the training rows do not depend on the rows held out")
         assumed += [*more, CHOSEN_BLIND] if len(self.train) else more
         return replace(bound, quantity=quantity, assumptions=tuple(assumed))

@@ -29,15 +29,15 @@ def _delegated(name: str) -> Any:
         return getattr(machine, name)(X, **options)
 
     method.__name__, method.__qualname__ = name, f"CompressedMachine.{name}"
-    method.__doc__ = f"What the original's ``{name}`` makes of the compressed function."
+    method.__doc__ = f"Like the original's ``{name}``, but computed from the kept centres."
     return available_if(lambda self: hasattr(self._original(), name))(predicting(method))
 
 
 class CompressedMachine(BaseStored):
-    """A kernel machine on a few of its centres. `lt.compress` makes one from a fitted machine.
+    """A kernel machine that keeps few centres. `lt.compress` makes one from a fitted machine.
 
     It has those of ``predict``, ``decision_function``, ``predict_proba``, ``predict_log_proba``,
-    ``score_samples`` and ``score`` that the original has. It is the optimum of no problem, so it
+    ``score_samples`` and ``score`` that the original has. It is not the result of a solver, so it
     has no ``convergence_``.
 
     Parameters
@@ -56,7 +56,7 @@ class CompressedMachine(BaseStored):
     centers_, support_vectors_ : ndarray or sparse matrix of shape (n_centers, n_features)
         Two names for the centres that are kept.
     support_ : ndarray of shape (n_centers,)
-        Which of the original's training rows they are, or −1 for one that is none.
+        Each centre's index among the original's training rows, or −1 if it is not one of them.
     dual_coef_ : ndarray of shape (n_outputs, n_centers)
         Every output uses every centre. An SVC has an output for each pair of classes.
     intercept_ : ndarray of shape (n_outputs,)

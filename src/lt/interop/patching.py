@@ -20,7 +20,7 @@ COUNTERPARTS: dict[type, Any] = {getattr(home, own.__name__): own for own, home 
 
 
 def patch_sklearn() -> None:
-    """Make scikit-learn's SVC, NuSVC, SVR, NuSVR, OneClassSVM and KernelRidge lt's.
+    """Replace scikit-learn's SVC, NuSVC, SVR, NuSVR, OneClassSVM and KernelRidge with lt's.
 
     This holds for imports from now on, here and in joblib's worker processes. A name that was
     imported earlier stays scikit-learn's. ``python -m lt script.py`` patches before any import.

@@ -17,7 +17,7 @@ from .patching import COUNTERPARTS
 
 
 def from_sklearn(fitted: Any) -> Any:
-    """The lt estimator that gives the answers of scikit-learn's, with no refit.
+    """Convert a fitted scikit-learn model into an lt one with the same answers, without a refit.
 
     lt has not seen the fit, so ``convergence_.converged`` is False and its figures are NaN.
 

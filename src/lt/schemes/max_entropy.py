@@ -44,9 +44,9 @@ def max_entropy_discrimination(
     progress: bool = False,
     **options: Never,
 ) -> Model:
-    """Find the law of classifiers nearest to a prior that classifies every row on average.
+    """Average the classifiers of the distribution that is nearest to a prior and fits the rows.
 
-    It minimises KL(P‖P₀) over laws of (f, b, γ) subject to ``E[y_i (f(x_i) + b) − γ_i] ≥ 0``.
+    It minimises KL(P‖P₀) over all P of (f, b, γ) subject to ``E[y_i (f(x_i) + b) − γ_i] ≥ 0``.
     Under P₀, f is a Gaussian process whose covariance is the kernel, b is flat, and each margin
     has the density ``c · exp(−c (1 − γ))`` on γ ≤ 1.
 

@@ -60,8 +60,8 @@ def nu_svm(
 ) -> MarginModel:
     """Minimise ``½‖f‖² − nu · r + mean (r − y · (f(x) + b))₊`` over f, b and the margin r ≥ 0.
 
-    `nu` is at least the share of rows inside the margin, and at most the share of support vectors.
-    It cannot exceed twice the share of the smaller class. `tol` (default 1e-3) is in units of the
+    At most the share `nu` of the rows lie inside the margin, and at least `nu` are support vectors.
+    `nu` cannot exceed twice the share of the smaller class. `tol` (default 1e-3) is in units of the
     margin. For the other arguments, see `lt.fit`.
 
     The model is ``f + b``, with r as its ``margin``; `lt.NuSVC` outputs ``(f + b) / r``. If the
@@ -110,7 +110,7 @@ def one_class_svm(
 ) -> Model:
     """Minimise ``½‖f‖² − r + mean (r − f(x))₊ / nu`` over f and r; accept x if ``f(x) ≥ r``.
 
-    `nu` is at least the share of rows that are rejected, and at most the share of support vectors.
+    At most the share `nu` of the rows are rejected, and at least that share are support vectors.
     `tol` (default 1e-3) is in units of ``nu · n_rows · f``, which is what `lt.OneClassSVM` outputs.
     For the other arguments, see `lt.fit`. The model's ``offset`` is −r, its coefficients sum to 1,
     and it predicts −1 for an outlier and +1 otherwise.

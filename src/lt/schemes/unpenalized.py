@@ -37,9 +37,9 @@ def erm(
     and ε-insensitive losses are linear programmes.
 
     `tol` (default 1e-6) is the duality gap to reach, as a share of the loss of predicting zero (or
-    the mean target, for a regression with an offset). For the other arguments, see `lt.fit`; but it
-    caches no kernel values, and has no steps to show. The model is one minimiser, of which there
-    may be many, and its `lam` is 0.
+    the mean target, for a regression with an offset). For the other arguments, see `lt.fit`;
+    `cache_size` and `progress` have no effect here. The model is one minimiser, of which there may
+    be many, and its `lam` is 0.
 
     Examples
     --------

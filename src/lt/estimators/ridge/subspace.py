@@ -150,7 +150,7 @@ class _Subspace(BaseMachine):
 
 
 class SubspaceRidge(MultiOutputMixin, Regressor, _Subspace):
-    __doc__ = f"""Kernel ridge regression within the span of some centres.
+    __doc__ = f"""Kernel ridge regression for very many rows, built from a few centres.
 
     Minimises ``Σ weight · (y − f(x) − b)² + alpha · ‖f‖²``. That is the model of scikit-learn's
     Nystroem followed by Ridge, but the features are never stored.
@@ -212,7 +212,7 @@ class SubspaceRidge(MultiOutputMixin, Regressor, _Subspace):
 
 
 class SubspaceSVC(Classifier, _Subspace):
-    __doc__ = f"""Support vector classification with the squared hinge, in the span of some centres.
+    __doc__ = f"""An SVM with the squared hinge for very many rows, built from a few centres.
 
     Minimises ``½‖f‖² + C · Σ weight · (1 − y · (f(x) + b))₊²``. With three or more classes, each
     is fitted against the rest, on the same centres.

@@ -53,7 +53,7 @@ SEARCH_PARAMETERS = """refit : bool, str or callable, default True
     progress : bool, default False
         Whether to show a progress bar.
     kernels : list, optional
-        Kernels to try in place of `kernel`: objects, names or callables. Those that read gamma are
+        Kernels to try in place of `kernel`: objects, names or callables. Those with a gamma are
         tried with each of `gammas`, and the others once."""
 
 SEARCH_ATTRIBUTES = """best_params_ : dict
