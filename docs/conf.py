@@ -7,16 +7,20 @@ project = html_title = "lt"
 extensions = [
     "myst_parser",
     "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
     "sphinx_gallery.gen_gallery",
 ]
 html_theme = "furo"
+html_theme_options = {"light_css_variables": {"code-font-size": "74%"}}
 html_show_copyright = False
 myst_heading_anchors = 3
 default_role = "literal"
-autodoc_typehints = "signature"
+autodoc_typehints = "none"
 autodoc_default_options = {"members": True, "imported-members": True}
-napoleon_use_ivar = True
+napoleon_custom_sections = [("Attributes", "params_style")]
+# Without this, fitted attributes lose their trailing underscore.
+strip_signature_backslash = True
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",

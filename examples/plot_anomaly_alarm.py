@@ -32,11 +32,11 @@ for name, model in [("detector alone", alarm.estimator_), ("with AlarmThreshold"
     false, caught = (np.mean(model.predict(rows) == -1) for rows in (new_normal, anomalies))
     print(f"{name:>19}: {false:.1%} false alarms, {caught:.1%} of the anomalies caught")
 
-ax = plt.subplots(figsize=(6.4, 3.8), layout="constrained")[1]
+ax = plt.subplots(figsize=(6.4, 4.2), layout="constrained")[1]
 for label, rows in [("new normal rows", new_normal), ("anomalies", anomalies)]:
     ax.hist(-alarm.estimator_.decision_function(rows), bins=25, alpha=0.6, label=label)
 ax.axvline(0, color="black", linestyle=":", label="detector's own threshold")
 ax.axvline(alarm.threshold_, color="black", label="certified threshold")
 ax.set(xlabel="anomaly score (rows to the right of a threshold raise the alarm)", ylabel="rows")
-ax.legend(loc="upper left", fontsize="small")
+ax.figure.legend(loc="outside upper center", ncols=2, frameon=False)
 plt.show()

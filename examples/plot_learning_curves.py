@@ -52,6 +52,7 @@ ax = plt.subplots(layout="constrained")[1]
 for scale in (1, 0.01):
     title = "Least squares on a smoother target"
     draw(title, SourceCondition(1), lam_scale=scale, label=f"λ × {scale:g}", ax=ax)
+ax.legend(loc="center left", fontsize="small")
 
 # %%
 # A prediction is a worst case, and this classifier beats it. An error rate varies more from sample
