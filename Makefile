@@ -65,7 +65,7 @@ portability: $(VENV)/with-test native
 	PYTHON=$(BIN)/python tools/portability.sh
 
 clean:
-	rm -rf $(VENV) .asv build dist wheelhouse src/*.egg-info src/lt/_ext/*.so
+	rm -rf $(VENV) .asv build dist docs/gallery wheelhouse src/*.egg-info src/lt/_ext/*.so
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
