@@ -16,6 +16,8 @@ if ! command -v wine > /dev/null; then
     $as_root apt-get install -qq --no-install-recommends wine wine64
 fi
 
+"${pip_install[@]}" build "$(grep --only-matching 'ziglang==[0-9.]*' pyproject.toml)"
+
 export WINEPREFIX=$folder/prefix
 trap 'wineserver --kill || true' EXIT  # it ends this prefix's processes, and no others
 if [ ! -e "$folder/ready" ]; then
@@ -25,11 +27,12 @@ if [ ! -e "$folder/ready" ]; then
     # pip is laid out for this system there, and Wine would confuse its folder with Lib.
     rm -rf "$folder/python/lib"
     WINEDEBUG=-all WINEDLLOVERRIDES=mscoree,mshtml= winecfg -v win10
+    "$python" -m ziglang cc -target x86_64-windows-gnu -O2 -shared -s tools/wine/bcryptprimitives.c \
+        -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll"
+    cp tools/wine/sitecustomize.py "$folder/python/Lib"
     touch "$folder/ready"
 fi
 
-compiler=$(grep --only-matching 'ziglang==[0-9.]*' pyproject.toml)
-"${pip_install[@]}" build "$compiler"
 # Object files are kept, but not the modules that an earlier wheel gathered.
 rm -rf build/win_amd64-*/lib* wheelhouse/*-win_amd64.whl
 LT_WINDOWS_PYTHON=$folder/python "$python" -m build --quiet --wheel --no-isolation --outdir wheelhouse
@@ -44,5 +47,5 @@ if ! cmp --silent src/lt.egg-info/requires.txt "$folder/requires.txt"; then
     cp src/lt.egg-info/requires.txt "$folder"
 fi
 
-tools/wine_python.sh "$folder" -m pip install --quiet --no-index --no-deps --force-reinstall "$wheel"
-OPENBLAS_NUM_THREADS=1 tools/wine_python.sh "$folder" -m pytest "$@"
+tools/wine/python.sh "$folder" -m pip install --quiet --no-index --no-deps --force-reinstall "$wheel"
+OPENBLAS_NUM_THREADS=1 tools/wine/python.sh "$folder" -m pytest "$@"

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: wine_python.sh FOLDER [ARGUMENT...]
+# Usage: python.sh FOLDER [ARGUMENT...]
 # Runs the Windows Python that wheel_windows.sh has set up in FOLDER.
 set -euo pipefail
 folder=$(realpath "$1")
