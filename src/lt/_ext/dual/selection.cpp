@@ -47,14 +47,16 @@ void Selection::add_free_variables() {
     }
 }
 
-void Selection::keep_free_variables() {
+void Selection::keep_free_variables(Index all_free) {
     std::vector<Index> free;
     for (Index v : variables_) {
         chosen_[v] = false;
         if (!easy_ && state_.is_free(v)) free.push_back(v);
     }
     variables_.clear();
-    const Index dropped = std::max<Index>(length(free) - largest_size_ * 7 / 8, 0);
+    const bool crowded = all_free > tuned::most_kept * largest_size_;
+    const Index room = crowded ? tuned::crowded_kept * largest_size_ : length(free);
+    const Index dropped = std::max<Index>(length(free) - room, 0);
     for (Index i = dropped; i < length(free); ++i) add(free[i]);
 }
 
@@ -69,11 +71,14 @@ void Selection::take_all(const std::vector<Index>& active_rows) {
 bool Selection::renew(const std::vector<Index>& active_rows, const Extremes& extremes) {
     const Problem& problem = state_.problem;
     ++round_;
-    Index support = 0;
+    Index support = 0, all_free = 0;
     for (double c : state_.coef) support += c != 0;
+    for (Index v = 0; v < problem.size(); ++v) all_free += state_.is_free(v);
     judge_last_round(support, extremes.violation);
-    keep_free_variables();
-    const Index kept = length(variables_), most = easy_ ? tuned::easy_fresh : tuned::most_fresh;
+    keep_free_variables(all_free);
+    const Index kept = length(variables_);
+    const Index most = std::max(easy_ ? tuned::easy_fresh : tuned::most_fresh,
+                                length(active_rows) / tuned::rows_per_fresh);
     const Index by_support = std::min<Index>(tuned::fresh_by_support * support, most);
     const Index fresh =
         std::min(std::max<Index>({tuned::least_fresh, by_support, kept / 2}), largest_size_ - kept);

@@ -24,7 +24,7 @@ private:
 
     void judge_last_round(Index support, double violation);
     void add_free_variables();
-    void keep_free_variables();
+    void keep_free_variables(Index all_free);
     void add(Index variable);
     void add_violators(const std::vector<Index>& active_rows, const Extremes&, int group,
                        int direction, Index count);

@@ -15,11 +15,14 @@ constexpr double descent_passes =
 // Working sets.
 constexpr double cached_entry = 8;    // cycles; a cheaper value is computed as fast as it is cached
 constexpr double cache_share = 0.8;   // of the budget, if rows are cached; the block has the rest
-constexpr double block_share = 0.5;   // of the budget otherwise; few blocks grow so large
+constexpr double block_share = 0.8;   // of the budget otherwise; few blocks grow so large
 constexpr double least_set = 64;      // a smaller one gains too little in a round
 constexpr double largest_set = 8192;  // a block costs the square of this to fill
+constexpr double most_kept = 0.875;   // of the largest set; more free variables leave no room
+constexpr double crowded_kept = 0.6;  // if they cannot all stay, more should change in a round
 constexpr double linear_set = 128, linear_set_per_feature = 4;  // more is mostly null space
 constexpr Index least_fresh = 128, most_fresh = 1024;  // many problems have few support vectors
+constexpr Index rows_per_fresh = 80;  // active rows; with very many, a round's passes cost the most
 constexpr double fresh_by_support = 0.25;  // a round passes over all rows, so many should move
 constexpr double clear_violation = 0.06;   // of the worst; the very worst tend to be alike
 constexpr double easy_steps = 1, hard_steps = 2;  // a variable; with few, most of a block is unread
