@@ -79,6 +79,8 @@ def growing_cholesky(
     left = gram.diagonal()
     negligible = 1e-11 * left
     factor = np.empty((rank, len(left)))
+    # Touching fresh memory for each block would take longer than computing its kernel values.
+    scratch = np.empty((min(_BLOCK, rank), len(left)))
     pivots = np.empty(0, np.int64)
     while True:
         done, mass = len(pivots), np.where(left > negligible, left * weights, 0)
@@ -93,10 +95,11 @@ def growing_cholesky(
         if count == 0:
             return
         kept = order[:count]
-        rows = gram.block(drawn[kept], threads=control.threads)
-        rows -= known[:, kept].T @ factor[:done]
+        rows, new = scratch[:count], factor[done : done + count]
+        gram.write(rows, drawn[kept], None, threads=control.threads)
+        rows -= np.matmul(known[:, kept].T, factor[:done], out=new)
         inverse = solve_triangular(lower[:count, :count], np.eye(count), lower=True)
-        new = np.matmul(inverse, rows, out=factor[done : done + count])
+        np.matmul(inverse, rows, out=new)
         left -= np.einsum("ij,ij->j", new, new)
         pivots = np.concatenate([pivots, drawn[kept]])
         left[drawn[kept]] = 0
