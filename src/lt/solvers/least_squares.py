@@ -3,13 +3,14 @@
 import numpy as np
 
 from .._typing import Floats
-from .conjugate_gradients import relative_residual
-from .kernel_system import KernelSystem
+from .conjugate_gradients import LinearSolution, relative_residual
+from .kernel_system import DIRECT_ROWS, KernelSystem
 from .solution import Solution
 
 DEFAULT_TOL = 1e-10
 # Where rounding errors rule out the default, this much is accepted unless a tol was asked for.
 ROUNDING_TOL = 1e-6
+_EASING = 3  # by how much a change of b may exceed the residual that calls for it, as a rule
 
 
 def solve_ridge(
@@ -30,34 +31,47 @@ def solve_ridge(
     offsets = np.average(y, axis=0, weights=weights) if offset else np.zeros(y.shape[1])
     targets = np.ascontiguousarray((y - offsets).T) * scale
     guess = None if start is None else start.T / np.where(scale > 0, scale, np.inf)
+    if guess is not None:
+        # The optimum has ridge · ‖u‖ ≤ ‖target‖, and a target of zeros would pass any guess.
+        guess[1e-6 * ridge * np.abs(guess).max(axis=1) > np.abs(targets).max(axis=1)] = 0
+    base, wanted = np.zeros_like(targets), targets  # u is base + the solution for `wanted`
+    aim, attempts = tol / 4 if offset else tol, 1
     if offset and guess is not None:
         # The offset that fits the guess best, so that a good guess leaves a small residual.
         fitted = scale * system.multiply(guess * scale) + ridge * guess
         shift = (targets - fitted) @ scale / weights.sum()
         offsets, targets = offsets + shift, targets - np.outer(shift, scale)
-        guess = np.vstack([guess, np.zeros_like(scale)])
+        left = _EASING * relative_residual(targets - fitted, targets)
+        if system.size > DIRECT_ROWS and ridge > 0 and control.max_iter is None:
+            attempts = 3  # how far b moves from here, and so the right aim, shows only afterwards
+        if left < 1 and attempts > 1:
+            # A good guess leaves little for b to do, so the side below need not be solved so well.
+            base, wanted, guess = guess, targets - fitted, None
+            aim /= max(left, 2 * tol)
+        else:
+            wanted, guess = targets, np.vstack([guess, np.zeros_like(scale)])
 
     with control.reporter() as report:
         # One more right-hand side tells how u answers to b, which is then set by Σc = 0.
-        sides = np.vstack([targets, scale]) if offset else targets
-        aim = tol / 4 if offset else tol
-        solved = system.solve(sides, scale, ridge, tol=aim, start=guess, report=report)
-        u, residuals = solved.vectors, solved.residuals
-        if offset:
-            # Without a ridge, b has to fit whatever part of a constant f cannot.
-            unreachable = ridge == 0 and relative_residual(residuals[-1:], sides[-1:]) > 1e-6
-            answers, probe = (residuals, residuals[-1]) if unreachable else (u, scale)
-            response = float(answers[-1] @ probe)
-            shift = answers[:-1] @ probe / response if response else np.zeros(len(targets))
-            u = u[:-1] - np.outer(shift, u[-1])
-            residuals = residuals[:-1] - np.outer(shift, residuals[-1])
-            offsets, targets = offsets + shift, targets - np.outer(shift, scale)
-        violation = relative_residual(residuals, targets)
+        sides, steps = np.vstack([wanted, scale]) if offset else wanted, 0
+        for _ in range(attempts):
+            solved = system.solve(sides, scale, ridge, tol=aim, start=guess, report=report)
+            u, residuals = base + solved.vectors[: len(base)], solved.residuals[: len(base)]
+            shift, steps = np.zeros(len(base)), steps + solved.iterations
+            if offset:
+                shift = _offset_change(u, solved, scale, ridge)
+                u = u - np.outer(shift, solved.vectors[-1])
+                residuals = residuals - np.outer(shift, solved.residuals[-1])
+            violation = relative_residual(residuals, targets - np.outer(shift, scale))
+            if violation <= tol or solved.status != "converged":
+                break
+            aim, guess = solved.violation * tol / violation / 4, solved.vectors
+        offsets, targets = offsets + shift, targets - np.outer(shift, scale)
         if ridge == 0 and violation > tol:
             # A singular system leaves a residual, which is optimal once K annihilates it.
             images = system.multiply(scale * np.vstack([residuals, targets]))
             violation = min(violation, relative_residual(*np.split(images, 2)))
-        report(solved.iterations, violation)
+        report(steps, violation)
 
     status = solved.status.replace("converged", "imprecise")
     if violation <= (ROUNDING_TOL if status == "imprecise" and not control.tol else tol):
@@ -71,7 +85,7 @@ def solve_ridge(
         objective=float(np.sum(errors**2) + ridge * np.sum(u * fitted)),
         gap=float(np.sum(residuals**2)),
         violation=violation,
-        iterations=solved.iterations,
+        iterations=steps,
         status=status,
     )
     if recentring:
@@ -79,3 +93,14 @@ def solve_ridge(
     if warn:
         control.warn_unless_converged(solution.status, solution.violation)
     return solution
+
+
+def _offset_change(u: Floats, solved: LinearSolution, scale: Floats, ridge: float) -> Floats:
+    """For each target, where the last of the `solved` sides is `scale`."""
+    answers, answer, probe = u, solved.vectors[-1], scale
+    # Without a ridge, b has to fit whatever part of a constant f cannot.
+    if ridge == 0 and relative_residual(solved.residuals[-1:], scale[None]) > 1e-6:
+        answers, answer = solved.residuals[:-1], solved.residuals[-1]
+        probe = answer
+    response = float(answer @ probe)
+    return answers @ probe / response if response else np.zeros(len(u))
