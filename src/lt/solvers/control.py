@@ -104,7 +104,8 @@ class Control:
     def _progress_bar(self) -> Iterator[Report]:
         from tqdm.auto import tqdm
 
-        with tqdm(desc="lt", unit=" steps") as bar:
+        # The clock goes on during a long product, in which there are no steps.
+        with tqdm(desc="lt", unit=" steps", miniters=0) as bar:
 
             def report(steps: int, violation: float) -> None:
                 bar.set_postfix_str(f"violation {violation:.1e}", refresh=False)
