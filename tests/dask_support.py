@@ -1,6 +1,7 @@
 """A Dask cluster of two worker processes on loopback, which bears with a slow machine."""
 
 import os
+import time
 from contextlib import contextmanager
 from unittest import mock
 
@@ -32,3 +33,16 @@ def two_workers(directory):
         yield client
         # A worker that is still restarting would not close in time.
         client.wait_for_workers(2, timeout=PATIENCE)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def kill(client, pid):
+    """Only ever a worker of this cluster."""
+    assert pid in [nanny.pid for nanny in client.cluster.workers.values()]
+    os.kill(pid, 9)

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from ._data import blockwise, dense, is_sparse, number, require_names
 from ._data.labels import tournament
 from ._data.numbers import require_precision
-from ._gram import Gram, require_finite
+from ._gram import Gram, require_finite, spread_gram
 from ._gram.centring import Centred
 from ._resources import blas_threads, thread_count
 from ._state import Public
@@ -94,16 +94,16 @@ class Expansion:
         values += self.offsets[:, None]
         return values
 
-    def squared_norm(self, threads: int) -> float:
-        """‖f‖² in the kernel's space, summed over the outputs."""
+    def squared_norm(self, threads: int, client: Any = None) -> float:
+        """‖f‖² in the kernel's space, summed over the outputs; a Dask `client` shares the work."""
         from scipy.sparse import csr_array
 
         by_output, total = csr_array(self._coef_by_output()), 0.0
         for first, last in pairwise(by_output.indptr):
             coef, rows = by_output.data[first:last], by_output.indices[first:last]
             if len(rows):
-                multiply = self.kernel._gram(self.centers[rows]).multiplier(np.float64, 0, threads)
-                total += np.sum(coef * multiply(coef[None]))
+                with spread_gram(self.kernel._gram, self.centers[rows], client, threads) as gram:
+                    total += np.sum(coef * gram.multiplier(np.float64, 0, threads)(coef[None]))
         return float(total)
 
     @cached_property

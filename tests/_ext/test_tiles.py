@@ -1,6 +1,7 @@
 """Gram blocks and fused products against NumPy, on every layout and instruction set."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
@@ -350,8 +351,11 @@ def test_feature_weights_must_suit_the_formula_and_the_rows():
 def test_symmetric_products_whatever_is_kept(product, allowed, budget):
     rng, kernel = np.random.default_rng(5), Gaussian(2.5)
     X, vectors = rows(rng, 871, 4), rng.standard_normal((2, 871))
-    result = product(kernel._gram(X).native, budget, 2).multiply(vectors, 2)
-    np.testing.assert_allclose(result, vectors @ REFERENCES[kernel](X, X), atol=allowed)
+    gram, expected = kernel._gram(X).native, vectors @ REFERENCES[kernel](X, X)
+    for ends in ([0, 871], [0, 10, 20, 384, 800, 871]):
+        parts = [product(gram, budget, *columns, 2) for columns in itertools.pairwise(ends)]
+        result = sum(part.multiply(vectors, 2, None) for part in parts)
+        np.testing.assert_allclose(result, expected, atol=allowed)
 
 
 @pytest.mark.parametrize(

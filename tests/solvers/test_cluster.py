@@ -3,13 +3,12 @@
 import os
 import subprocess
 import sys
-import time
 
 import dask
 import dask.array as da
 import numpy as np
 import pytest
-from dask_support import PATIENCE, two_workers
+from dask_support import PATIENCE, eventually, kill, two_workers
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from support import blobs, wave
@@ -116,13 +115,6 @@ def client(tmp_path_factory):
         yield client
 
 
-def wait_until_gone(client, worker):
-    deadline = time.monotonic() + PATIENCE
-    while worker in client.nthreads():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def after_each_pass(monkeypatch, action):
     scan = DaskTable.scan
 
@@ -167,9 +159,7 @@ def test_a_fit_survives_the_death_of_a_worker(client, monkeypatch, estimator, da
         products.append(np.shape(result) == (1, 41) if isinstance(result, np.ndarray) else False)
         if sum(products) == 2 and not killed:
             (holder, *_) = client.who_has([table.parts[0]])[table.parts[0].key]
-            pid = client.run(os.getpid, workers=[holder])[holder]
-            assert pid in [nanny.pid for nanny in client.cluster.workers.values()]
-            os.kill(pid, 9)
+            kill(client, client.run(os.getpid, workers=[holder])[holder])
             killed.append(holder)
 
     after_each_pass(monkeypatch, kill_at_the_second_product)
@@ -177,7 +167,7 @@ def test_a_fit_survives_the_death_of_a_worker(client, monkeypatch, estimator, da
     assert killed
     assert sum(products) > 2
     # The next test must not count the dead worker.
-    wait_until_gone(client, killed[0])
+    eventually(lambda: killed[0] not in client.nthreads())
     np.testing.assert_allclose(
         remote.model_.decision_function(X), local.model_.decision_function(X), atol=1e-5
     )

@@ -3,7 +3,7 @@
 from .blockwise import blockwise
 from .frames import column_names, is_frame, require_names
 from .labels import as_two_classes, encode_labels
-from .lazy import gathered, is_dask_array, is_lazy
+from .lazy import client_for, gathered, is_dask_array, is_lazy
 from .numbers import failure_probability, instance, integer, nonnegative, number, positive, within
 from .rows import (
     as_rows,
@@ -24,6 +24,7 @@ __all__ = [
     "as_two_classes",
     "as_weights",
     "blockwise",
+    "client_for",
     "column_names",
     "dense",
     "encode_labels",

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,6 +28,31 @@ def is_lazy(X: Any) -> bool:
 def gathered(values: Any) -> Any:
     """A Dask collection as the array, frame or series that it stands for; anything else as is."""
     return values.compute() if is_lazy(values) else values
+
+
+def client_for(X: Any) -> Any:
+    """The current `distributed.Client`, if there is one and X is a Dask collection."""
+    if not is_lazy(X) or (distributed := sys.modules.get("distributed")) is None:
+        return None
+    try:
+        return distributed.get_client()
+    except ValueError:
+        return None
+
+
+def literal(value: Any) -> Any:
+    """One node of a graph, however many tasks use it."""
+    import dask
+
+    return dask.delayed(value, traverse=False)
+
+
+def shared(value: Any, client: Any = None) -> Any:
+    """A `literal` that is sent once, and that Dask can restore if its worker dies."""
+    with warnings.catch_warnings():
+        # Its advice is to scatter, but scattered data die with their worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return literal(value).persist(scheduler=client)
 
 
 def empty_like(X: Any) -> Any:
@@ -69,7 +95,7 @@ def map_chunks(
     import dask.array as da
 
     # One copy of each argument in the graph, however many tasks use it.
-    nodes = [dask.delayed(arg, traverse=False) for arg in (function, like, *args)]
+    nodes = [literal(arg) for arg in (function, like, *args)]
     firsts = np.cumsum([0, *sizes[:-1]]).tolist()
     pairs = zip(delayed_chunks(X), firsts, strict=True)
     tasks = (dask.delayed(_on_chunk)(chunk, first, *nodes) for chunk, first in pairs)

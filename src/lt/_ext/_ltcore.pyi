@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.int64]
+_Poll: TypeAlias = Callable[[], None] | None  # called now and then; it cancels the work by raising
 
 compiler: str
 
@@ -49,15 +50,35 @@ class Gram:
     def single_pays(self) -> bool: ...
     @property
     def low_rank(self) -> bool: ...
+    @property
+    def stored(self) -> bool: ...
     def single_rounding(self, row: int, /) -> float: ...
     def diagonal(self) -> _Floats: ...
 
 class SymmetricSingle:
-    def __init__(self, gram: Gram, budget_bytes: float, threads: int, /) -> None: ...
-    def multiply(self, vectors: _Floats, threads: int, /) -> _Floats: ...
+    def __init__(
+        self, gram: Gram, budget_bytes: float, first: int, last: int, threads: int, /
+    ) -> None: ...
+    def multiply(self, vectors: _Floats, threads: int, poll: _Poll, /) -> _Floats: ...
 
 SymmetricDouble = SymmetricSingle
 
+class ColumnsSingle:
+    def __init__(self, gram: Gram, columns: _Indices, threads: int, /) -> None: ...
+    def multiply(
+        self, rows: _Indices, weights: _Floats, splits: Sequence[int], threads: int, poll: _Poll, /
+    ) -> _Floats: ...
+
+ColumnsDouble = ColumnsSingle
+
+# bindings/delegation.cpp says what `prepare` does.
+def delegated(
+    local: Gram,
+    prepare: Callable[[_Indices, bool], Callable[..., Any]],
+    trip_cycles: float,
+    column_cycles: float,
+    /,
+) -> Gram: ...
 def store(
     gram: Gram, rows: _Indices | None, columns: _Indices | None, out: NDArray[Any], threads: int
 ) -> None: ...

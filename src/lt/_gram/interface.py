@@ -30,6 +30,7 @@ class Gram:
     # False if the kernel is not positive semidefinite, so that a duality gap would prove nothing.
     definite: bool = True
     linear_rows: Rows | None = None  # of a training set under the linear kernel; see `Recentring`
+    product_speedup: float = 1.0  # how much quicker large products are than the caller's threads
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -91,8 +92,8 @@ class Gram:
     ) -> Callable[[Floats], Floats]:
         """``vectors @ K`` for a training set, again and again, with `n_bytes` of values kept."""
         kind = core.SymmetricSingle if np.dtype(dtype) == np.float32 else core.SymmetricDouble
-        product = kind(self.native, n_bytes, threads)
-        return lambda vectors: product.multiply(vectors, threads)
+        product = kind(self.native, n_bytes, 0, self.shape[0], threads)
+        return lambda vectors: product.multiply(vectors, threads, None)
 
     def apply(
         self,

@@ -1,6 +1,8 @@
 """Where a Gram matrix gets its values: from a formula, a matrix, a function or other ones."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +47,19 @@ def combined_gram(parts: Sequence[Gram], weights: Sequence[float] | None) -> Gra
     natives = [part.native for part in parts]
     native = core.Gram.product(natives) if weights is None else core.Gram.sum(natives, weights)
     return Gram(native, all(part.definite for part in parts))
+
+
+def spread_gram(
+    make_gram: Callable[..., Gram], rows: Rows, client: Any, threads: int
+) -> AbstractContextManager[Gram]:
+    """A training set's ``make_gram(rows)``, which uses the workers of a Dask `client`, if any."""
+    gram = make_gram(rows)
+    # Such products cost no more than sending what they need.
+    if client is None or gram.native.stored or gram.low_rank or gram.linear_rows is not None:
+        return nullcontext(gram)
+    from .cluster import on_workers
+
+    return on_workers(gram, make_gram, rows, client, threads)
 
 
 def _native_rows(X: Rows) -> core.RowMatrix:

@@ -1,7 +1,8 @@
 """Checked training data, which every scheme starts from and makes its Model of."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import as_targets, as_two_classes, as_weights, column_names
-from .._gram import Gram
+from .._gram import Gram, spread_gram
 from .._typing import Floats, Indices, Rows
 from ..kernels import Kernel, check_kernel
 from ..losses import ClassifyingLoss, Loss, RegressingLoss
@@ -61,6 +62,14 @@ class Sample:
     @cached_property
     def gram(self) -> Gram:
         return self.kernel._gram(self.X)
+
+    @contextmanager
+    def spread(self, client: Any, threads: int) -> Iterator["Sample"]:
+        """The same rows, whose `gram` uses the workers of a Dask `client`, if there is one."""
+        with spread_gram(self.kernel._gram, self.X, client, threads) as gram:
+            sample = replace(self)
+            vars(sample)["gram"] = gram
+            yield sample
 
     @property
     def columns(self) -> Floats:

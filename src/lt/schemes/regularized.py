@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._data import number
+from .._data import client_for, number
 from .._problems.regularized import fit_sample
 from .._problems.sample import Sample, check_loss
 from ..kernels import Kernel
@@ -33,6 +33,7 @@ def fit(
     Parameters
     ----------
     X : array-like or sparse matrix of shape (n_rows, n_features)
+        With a Dask array or DataFrame and a `distributed.Client`, the workers share the work.
     y : array-like of shape (n_rows,) or (n_rows, n_targets)
         Any two labels for a classifying loss; real values for a regressing one.
     loss : Loss
@@ -81,4 +82,6 @@ def fit(
     lam = number("lam", lam, above=0)
     control = Control.of(locals())
     sample = Sample.checked(X, y, kernel, sample_weight, classify=classify)
-    return fit_sample(sample, loss, lam, control, offset=offset, guess=sample.guess(warm_start))
+    guess = sample.guess(warm_start)
+    with sample.spread(client_for(X), control.threads) as sample:
+        return fit_sample(sample, loss, lam, control, offset=offset, guess=guess)

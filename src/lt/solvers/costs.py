@@ -81,7 +81,8 @@ class Costs:
         if self.gram.low_rank:
             return 32 * size * self.gram.entry_cost * self.targets
         entry = min(self._entry(width), width * _BYTE) if kept else self._entry(width)
-        return size**2 / 2 * (entry + self.targets * width * 0.6 * _FLOP)
+        entry += self.targets * width * 0.6 * _FLOP
+        return size**2 / 2 * entry / self.gram.product_speedup
 
     def _factorising(self, width: int) -> float:
         size = self.gram.shape[0]

@@ -108,6 +108,7 @@ auto without_gil(int threads, Work work, const std::function<void()>& report = {
 
 void bind_grams(py::module_&);
 void bind_products(py::module_&);
+void bind_delegation(py::module_&);
 void bind_dual(py::module_&);
 
 }  // namespace lt

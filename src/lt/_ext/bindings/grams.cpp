@@ -112,6 +112,7 @@ void bind_grams(py::module_& module) {
         .def_property_readonly("single_pays",
                                [](const Gram& gram) { return gram.traits.single_pays; })
         .def_property_readonly("low_rank", [](const Gram& gram) { return gram.traits.low_rank; })
+        .def_property_readonly("stored", [](const Gram& gram) { return gram.traits.stored; })
         .def("single_rounding",
              [](const Gram& gram, Index row) {
                  require(0 <= row && row < gram.rows, "the row is out of range");

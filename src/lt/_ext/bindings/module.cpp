@@ -36,5 +36,6 @@ PYBIND11_MODULE(_ltcore, module) {
 #endif
     bind_grams(module);
     bind_products(module);
+    bind_delegation(module);
     bind_dual(module);
 }

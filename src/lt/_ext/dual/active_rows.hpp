@@ -130,19 +130,21 @@ private:
             std::is_same_v<Precision, float> && !gram_.traits.exact_products() ? 2 : 1;
         const Index count = length(targets);
         sums_.assign(2 * count, 0.0);
+        Moves computed(length(moves.rows)), looked_up[2];
+        std::vector<Index> splits{0};
         for (int sign = 0; sign < signs; ++sign) {
-            Moves computed(length(moves.rows)), looked_up;
             for (Index i = 0; i < length(moves.rows); ++i) {
                 const Index r = moves.rows[i];
                 if (signs == 2 && (moves.changes[i] < 0) != sign) continue;
-                (use_cache && cached(r) ? looked_up : computed).add(r, moves.changes[i]);
+                (use_cache && cached(r) ? looked_up[sign] : computed).add(r, moves.changes[i]);
             }
-            double* out = sums_.data() + sign * count;
-            if (!computed.rows.empty()) {
-                columns.apply(context_, gram_rows(state_.problem, computed.rows),
-                              {computed.changes.data(), out});
-            }
-            if (!looked_up.rows.empty()) add_cached(looked_up, out);
+            splits.push_back(length(computed.rows));
+        }
+        columns.apply_segments(context_, gram_rows(state_.problem, computed.rows), splits,
+                               {computed.changes.data(), sums_.data(), 1, 0, count});
+        for (int sign = 0; sign < signs; ++sign) {
+            if (!looked_up[sign].rows.empty())
+                add_cached(looked_up[sign], sums_.data() + sign * count);
         }
         for (Index i = 0; i < count; ++i) {
             state_.values[targets[i]] += sums_[i] + sums_[count + i];

@@ -135,7 +135,7 @@ Outcome summarise(State& state, Context& context, Status status) {
         outcome.gap += (best - c) * (shift > 0 ? gradient - 0.5 * shift * (best - c) : gradient);
     }
     std::copy_n(extremes.offsets, 2, outcome.offsets);
-    if (state.options.exact_objective && status != Status::overflow)
+    if (state.options.exact_objective && status != Status::overflow && status != Status::max_time)
         correct_quadratic_term(state, context);
     outcome.objective = dual_objective(state);
     outcome.violation = extremes.violation;

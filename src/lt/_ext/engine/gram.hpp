@@ -44,6 +44,18 @@ public:
         }
     }
 
+    // `apply` on the rows between successive `splits`. Each segment's sums follow the last one's
+    // in `out`. One call for all lets a Gram whose products run elsewhere make one trip.
+    virtual void apply_segments(Context& context, Span<Index> rows, Span<Index> splits,
+                                Products products) const {
+        for (Index s = 0; s + 1 < splits.size; ++s) {
+            const Index count = splits[s + 1] - splits[s];
+            if (count) apply(context, rows.part(splits[s], count), products);
+            products.weights += count;
+            products.out += products.targets * products.out_stride;
+        }
+    }
+
     const Index size;
 };
 

@@ -9,10 +9,13 @@ namespace lt {
 template <class T>
 class SymmetricProduct {
 public:
-    SymmetricProduct(GramPtr gram, Context& context, double budget_bytes)
+    // Only the bands that begin in columns [first, last) count, so that the products of ranges
+    // that cover the columns add up to the whole.
+    SymmetricProduct(GramPtr gram, Context& context, double budget_bytes, Index first, Index last)
         : gram_(std::move(gram)),
           all_(index_range(0, gram_->rows)),
-          bands_(ceil_div(gram_->rows, band_width)) {
+          first_band_(ceil_div(first, band_width)),
+          bands_(ceil_div(last, band_width) - first_band_) {
         std::vector<bool> keep(bands_.size());
         for (Index b = 0; b < length(bands_); ++b) {
             budget_bytes -= sizeof(T) * static_cast<double>(band_size(b));
@@ -21,9 +24,9 @@ public:
         context.parallel_for(length(bands_), [&](Index b) {
             Band& band = bands_[b];
             const Span<Index> all(all_);
-            band.columns = gram_->pack<T>(context, all.part(b * band_width, band_width));
+            band.columns = gram_->pack<T>(context, all.part(band_start(b), band_width));
             if (!keep[b]) return;
-            band.columns->store(context, all.part(b * band_width, all.size),
+            band.columns->store(context, all.part(band_start(b), all.size),
                                 band.kept.reserve(band_size(b)), band_width);
             band.columns.reset();
         });
@@ -57,12 +60,13 @@ private:
         Buffer<T> kept;
     };
 
-    Index band_size(Index b) const { return (gram_->rows - b * band_width) * band_width; }
+    Index band_start(Index b) const { return (first_band_ + b) * band_width; }
+    Index band_size(Index b) const { return (gram_->rows - band_start(b)) * band_width; }
 
     void multiply_band(Context& context, Index b, const T* weights, Index targets,
                        double* out) const {
         const Band& band = bands_[b];
-        const Index size = gram_->rows, first = b * band_width,
+        const Index size = gram_->rows, first = band_start(b),
                     width = std::min(band_width, size - first);
         Buffer<T> scratch(band.columns ? block_rows * band_width : 0);
         std::vector<double> unused(band_width);
@@ -84,6 +88,7 @@ private:
 
     const GramPtr gram_;
     const std::vector<Index> all_;
+    const Index first_band_;
     std::vector<Band> bands_;
 };
 

@@ -19,6 +19,7 @@ ROW_ATTRIBUTES = f"""X_fit_ : ndarray or sparse matrix of shape (n_rows, n_featu
 
 
 class BaseAllRows(BaseMachine):
+    warm_start: bool
     _stored = (*BaseMachine._stored, "X_fit_")
 
     def _coef(self) -> Floats:
@@ -32,6 +33,17 @@ class BaseAllRows(BaseMachine):
 
     def _evaluate(self, X: Any, finish: Callable[[Floats], Any]) -> Any:
         return super()._evaluate(dense(X) if is_precomputed(self.kernel) else X, finish)
+
+    def _guess(self, n_outputs: int, n_rows: int) -> Floats | None:
+        """The last fit's `_coef` on this many rows, if it is wanted and has these outputs."""
+        if not (self.warm_start and hasattr(self, "dual_coef_")):
+            return None
+        if len(earlier := self._coef()) != n_outputs:
+            return None
+        # Any guess is valid, so one from other data costs only time.
+        guess = np.zeros((n_outputs, n_rows))
+        guess[:, : earlier.shape[1]] = earlier[:, :n_rows]
+        return guess
 
     def _keep_fit(self, X: Rows, convergence: Convergence) -> None:
         self.X_fit_ = X if isinstance(self.kernel_, Precomputed) else X.copy()

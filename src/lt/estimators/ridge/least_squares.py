@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 
-from ..._data import as_targets, dense, finite_floats, number
+from ..._data import as_targets, client_for, dense, finite_floats, number
 from ..._data.stored import require, require_floats
 from ..._problems.error_bars import ErrorBars
 from ..._problems.sample import Sample
@@ -59,6 +59,8 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
     max_iter : int, optional
         The most steps of conjugate gradients. A Cholesky factorisation is never cut short.
     {LIMIT_PARAMETERS}
+    warm_start : bool, default False
+        Whether conjugate gradients start from the previous fit's coefficients.
 
     Attributes
     ----------
@@ -97,6 +99,7 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
         max_time: float | None = None,
         cache_size: float | None = None,
         progress: bool = False,
+        warm_start: bool = False,
     ) -> None:
         keep_parameters(locals())
 
@@ -115,22 +118,30 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
     ) -> Self:
         control = self._control()
         require_y(self, y)
+        client = client_for(X)
         X, weights = self._training_data(X, sample_weight)
         targets = as_targets(y, X.shape[0])
         sample = Sample.checked(X, targets, self.kernel_, weights, classify=False)
         alphas = self._alphas(sample.columns.shape[1])
 
-        system = make(sample, control)
         coef, offsets = np.zeros((X.shape[0], len(alphas))), np.zeros(len(alphas))
-        solutions = []
-        # The smallest comes first, so that its preconditioner is good enough for the others.
-        for alpha in np.unique(alphas):
-            group = np.flatnonzero(alphas == alpha)
-            solution = solve_ridge(
-                system, sample.columns[:, group], sample.weights, alpha, offset=self.fit_intercept
-            )
-            coef[np.ix_(sample.kept, group)], offsets[group] = solution.coef, solution.offsets
-            solutions.append(solution)
+        guess, solutions = self._guess(len(alphas), X.shape[0]), []
+        with sample.spread(client, control.threads) as sample:
+            system = make(sample, control)
+            # The smallest comes first, so that its preconditioner is good enough for the others.
+            for alpha in np.unique(alphas):
+                group = np.flatnonzero(alphas == alpha)
+                own = np.ix_(sample.kept, group)
+                solution = solve_ridge(
+                    system,
+                    sample.columns[:, group],
+                    sample.weights,
+                    alpha,
+                    offset=self.fit_intercept,
+                    start=None if guess is None else guess.T[own],
+                )
+                coef[own], offsets[group] = solution.coef, solution.offsets
+                solutions.append(solution)
 
         self.dual_coef_ = coef.reshape(targets.shape)
         self.intercept_ = float(offsets[0]) if targets.ndim == 1 else offsets

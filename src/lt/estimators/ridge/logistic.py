@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import log_softmax, softmax
 
-from ..._data import number
+from ..._data import client_for, number
 from ..._data.stored import require_floats, require_labels
+from ..._gram import spread_gram
 from ..._resources import require_memory
 from ..._typing import Floats, Indices
 from ...losses import Logistic
@@ -109,24 +110,24 @@ class KernelLogisticRegression(Classifier, BaseAllRows):
         """
         C, control = number("C", self.C, above=0), self._control()
         require_y(self, y)
+        client = client_for(X)
         X, weights = self._training_data(X, sample_weight)
         size, labels = X.shape[0], Labels.checked(y, weights, self.class_weight)
         kernel, kept = self.kernel_, np.flatnonzero(labels.weights)
-        gram = kernel._gram(X if len(kept) == size else kernel._subset(X, kept))
+        rows = X if len(kept) == size else kernel._subset(X, kept)
 
         outputs = len(labels.classes) if len(labels.classes) > 2 else 1
         what = f"A fit of {outputs:,} outputs on {size:,} rows"
         require_memory(300 * outputs * size, what, "Use fewer rows or classes.")
-        coef = np.zeros((outputs, size))
-        if self.warm_start and len(earlier := getattr(self, "dual_coef_", coef)) == outputs:
-            # Any guess is valid, so one from other data costs only time.
-            coef[:, : earlier.shape[1]] = earlier[:, :size]
-        solution = solve_newton(
-            KernelSystem(gram, control),
-            _log_loss(labels.codes[kept], C * labels.weights[kept], outputs),
-            coef[:, kept].T,
-            offset=self.fit_intercept,
-        )
+        if (coef := self._guess(outputs, size)) is None:
+            coef = np.zeros((outputs, size))
+        with spread_gram(kernel._gram, rows, client, control.threads) as gram:
+            solution = solve_newton(
+                KernelSystem(gram, control),
+                _log_loss(labels.codes[kept], C * labels.weights[kept], outputs),
+                coef[:, kept].T,
+                offset=self.fit_intercept,
+            )
         coef[:] = 0
         coef[:, kept] = solution.coef.T
 

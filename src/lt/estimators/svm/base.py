@@ -1,6 +1,7 @@
 """What the five SVM estimators share: options, training data and fitted attributes."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn import get_config
 
 from ..._data import dense, integer, is_sparse, number
 from ..._data.stored import require, require_floats, require_indices, require_rows
-from ..._gram import Gram
+from ..._gram import Gram, spread_gram
 from ..._resources import thread_count
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel, Linear, Precomputed
@@ -133,8 +134,11 @@ class BaseSVM(BaseMachine):
     def _gamma_for(self, X: Rows, weights: Floats, gamma: Any) -> float:
         return super()._gamma_for(_small_as_dense(X), weights, gamma)
 
-    def _training_gram(self, X: Rows) -> Gram:
-        return self.kernel_._gram(_small_as_dense(X) if isinstance(self.kernel, str) else X)
+    def _training_gram(
+        self, X: Rows, client: Any, control: Control
+    ) -> AbstractContextManager[Gram]:
+        rows = _small_as_dense(X) if isinstance(self.kernel, str) else X
+        return spread_gram(self.kernel_._gram, rows, client, control.threads)
 
     def _guess(self, n_outputs: int, n_rows: int) -> Floats | None:
         """The last fit's `dual_coef_` spread over all rows, if it is wanted and has this shape."""
@@ -150,16 +154,20 @@ class BaseSVM(BaseMachine):
         """An exact objective takes a float64 pass over the support, and few users read it."""
         return gram.single_pays and gram.shape[0] > max(EXACT_ROWS, 10 * n_outputs)
 
-    def _defer_objective(self, solutions: Sequence[Solution]) -> None:
+    def _defer_objective(self, solutions: Sequence[Solution], client: Any) -> None:
         """Replaces the rough ‖f‖² in the objective of a fit that has been kept."""
-        if not solutions:
+        # A fit that ran out of time is about to be saved, which must not take a pass.
+        if not solutions or any(solution.status == "max_time" for solution in solutions):
             return
         rough = sum(np.sum(solution.coef * solution.values) for solution in solutions)
         rest, threads = float(self.convergence_.objective + rough / 2), thread_count(self.n_jobs)
         expansion = self._expand()
-        self.convergence_ = self.convergence_._deferring(
-            lambda: rest - expansion.squared_norm(threads) / 2
-        )
+
+        def objective() -> float:
+            running = client if client and client.status == "running" else None
+            return rest - expansion.squared_norm(threads, running) / 2
+
+        self.convergence_ = self.convergence_._deferring(objective)
 
     def _keep_fit(
         self,

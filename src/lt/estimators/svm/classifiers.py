@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from ..._data import number
+from ..._data import client_for, number
 from ..._data.stored import require, require_floats, require_indices, require_labels
 from ..._gram import Gram
 from ..._problems import calibration
@@ -19,7 +19,7 @@ from ..._problems.coupling import SOURCES, coupled, winners_in_order
 from ..._problems.nu_duals import check_nu, half_width, middle, solve_margins
 from ..._problems.pairs import OneVsOne
 from ..._problems.votes import vote_scores, winners
-from ..._typing import Floats, Indices, Rows
+from ..._typing import Floats, Indices
 from ...model import Convergence
 from ...solvers.control import Control
 from ...solvers.dual import solve_duals
@@ -97,8 +97,8 @@ class _Classifier(Classifier, BaseSVM, ABC):
 
     @abstractmethod
     def _solve(
-        self, X: Rows, labels: Labels, pairs: OneVsOne, control: Control
-    ) -> tuple[Gram, _Machines]: ...
+        self, gram: Gram, labels: Labels, pairs: OneVsOne, control: Control
+    ) -> _Machines: ...
 
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -112,28 +112,33 @@ class _Classifier(Classifier, BaseSVM, ABC):
             raise ValueError(f"decision_function_shape must be 'ovr' or 'ovo', got {shape!r}.")
         random = check_random_state(self.random_state) if _wants_probabilities(self) else None
         require_y(self, y)
+        client = client_for(X)
         X, sample_weights = self._training_data(X, sample_weight)
         labels = Labels.checked(y, sample_weights, self.class_weight)
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         pairs = OneVsOne(labels.codes, len(labels.classes), labels.weights)
 
-        gram, machines = self._solve(X, labels, pairs, control)
         self._slopes, self._biases = np.empty(0), np.empty(0)
         self._source = self._source_order = None
-        if random is not None:
-            folds = calibration.draw_folds(pairs.members, X.shape[0], random)
-            costs = machines.costs()
-            values = calibration.held_out_values(gram, pairs, costs, machines.coef, folds, control)
-            free = self.probability == "calibrated"
-            weights = labels.sample_weights if free else labels.weights
-            sigmoids = calibration.fit_sigmoids(pairs, values, weights, free=free)
-            if not free:
-                calibration.warn_if_biased(pairs, values, labels.sample_weights, sigmoids)
-            self._slopes, self._biases = sigmoids
+        with self._training_gram(X, client, control) as gram:
+            machines = self._solve(gram, labels, pairs, control)
+            if random is not None:
+                folds = calibration.draw_folds(pairs.members, X.shape[0], random)
+                costs, coef = machines.costs(), machines.coef
+                values = calibration.held_out_values(gram, pairs, costs, coef, folds, control)
+                self._slopes, self._biases = self._sigmoids(labels, pairs, values)
         self._keep_fit(X, *pairs.pack(machines.coef), machines.intercepts, machines.convergence)
         self.n_iter_ = machines.iterations
-        self._defer_objective(machines.rough)
+        self._defer_objective(machines.rough, client)
         return self
+
+    def _sigmoids(self, labels: Labels, pairs: OneVsOne, held_out_values: Floats) -> Sigmoids:
+        free = self.probability == "calibrated"
+        weights = labels.sample_weights if free else labels.weights
+        sigmoids = calibration.fit_sigmoids(pairs, held_out_values, weights, free=free)
+        if not free:
+            calibration.warn_if_biased(pairs, held_out_values, labels.sample_weights, sigmoids)
+        return sigmoids
 
     @property
     def probA_(self) -> Floats:
@@ -262,18 +267,15 @@ class SVC(_Classifier):
     ) -> None:
         keep_parameters(locals())
 
-    def _solve(
-        self, X: Rows, labels: Labels, pairs: OneVsOne, control: Control
-    ) -> tuple[Gram, _Machines]:
+    def _solve(self, gram: Gram, labels: Labels, pairs: OneVsOne, control: Control) -> _Machines:
         C = number("C", self.C, above=0, inf=True)
         costs = np.where(labels.weights > 0, C, 0) * labels.weights
-        gram = self._training_gram(X)
-        guess = self._guess(len(labels.classes) - 1, X.shape[0])
+        guess = self._guess(len(labels.classes) - 1, gram.shape[0])
         problem = pairs.hinge_problem(gram, costs, guess)
         deferred = self._defers_objective(gram, len(pairs.counts))
         (solution,) = solve_duals([problem], control, exact_objective=not deferred)
         assert solution.parts
-        return gram, _Machines(
+        return _Machines(
             solution.coef,
             lambda: costs[pairs.rows],
             np.asarray(solution.offsets[0]),
@@ -327,19 +329,16 @@ class NuSVC(_Classifier):
     ) -> None:
         keep_parameters(locals())
 
-    def _solve(
-        self, X: Rows, labels: Labels, pairs: OneVsOne, control: Control
-    ) -> tuple[Gram, _Machines]:
+    def _solve(self, gram: Gram, labels: Labels, pairs: OneVsOne, control: Control) -> _Machines:
         nu = check_nu(self.nu)
         weights = labels.sample_weights
         errors = pairs.margin_errors(weights, labels.class_weights, nu)
-        gram = self._training_gram(X)
-        guess = self._guess(len(labels.classes) - 1, X.shape[0])
+        guess = self._guess(len(labels.classes) - 1, gram.shape[0])
         problem = pairs.margin_problem(gram, weights, errors, nu, guess)
         solution, margins, convergence = solve_margins(problem, control)
         assert solution.parts
         scales, has_margin = pairs.spread(1 / margins), margins == half_width(solution)
-        return gram, _Machines(
+        return _Machines(
             solution.coef * scales,
             lambda: (problem.upper - problem.lower) * scales * pairs.spread(has_margin),
             middle(solution) / margins,

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from ..._data import client_for
 from ..._data.stored import require_floats, require_same
 from ..._problems.nu_duals import check_nu, solve_one_class
 from ..._typing import Floats, Indices
@@ -67,13 +68,15 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         A row of weight 2 counts as two rows. A negative weight counts as zero, with a warning.
         """
         control, nu = self._control(), check_nu(self.nu)
+        client = client_for(X)
         X, weights = self._training_data(X, sample_weight)
         rows = np.flatnonzero(weights > 0)
-        gram, guess = self._training_gram(X), self._guess(1, X.shape[0])
+        guess = self._guess(1, X.shape[0])
         start = None if guess is None else guess[0, rows]
         # Small weights shrink f without changing any label, so the tolerance shrinks with them.
         control = dataclasses.replace(control, tol=self.tol * min(weights[rows].mean(), 1))
-        solution = solve_one_class(gram, weights[rows], nu, control, rows=rows, guess=start)
+        with self._training_gram(X, client, control) as gram:
+            solution = solve_one_class(gram, weights[rows], nu, control, rows=rows, guess=start)
         self._keep_outputs(X, rows, [solution], [solution.offsets[0]], gram)
         self.offset_ = -self.intercept_
         if solution.converged and not (solution.values + self.intercept_ < 0).any():

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.utils.validation import column_or_1d
 
-from ..._data import as_targets, number
+from ..._data import as_targets, client_for, number
 from ..._gram import Gram
 from ..._problems.duals import tube_problem
 from ..._problems.nu_duals import check_nu, middle, nu_tube_problem
@@ -50,23 +50,25 @@ class _Tube(MultiOutputMixin, Regressor, BaseSVM, ABC):
         """
         control = self._control()
         require_y(self, y)
+        client = client_for(X)
         X, weights = self._training_data(X, sample_weight)
         y = as_targets(y, X.shape[0])
         if y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
         rows = np.flatnonzero(weights > 0)
         targets = y[rows].reshape(len(rows), -1).T
-        gram, guess = self._training_gram(X), self._guess(len(targets), X.shape[0])
+        guess = self._guess(len(targets), X.shape[0])
         guesses = [None] * len(targets) if guess is None else list(guess[:, rows])
-        problems = [
-            self._problem(gram, target, weights[rows], rows, start)
-            for target, start in zip(targets, guesses, strict=True)
-        ]
-        deferred = self._defers_objective(gram, len(problems))
-        solutions = solve_duals(problems, control, exact_objective=not deferred)
+        with self._training_gram(X, client, control) as gram:
+            problems = [
+                self._problem(gram, target, weights[rows], rows, start)
+                for target, start in zip(targets, guesses, strict=True)
+            ]
+            deferred = self._defers_objective(gram, len(problems))
+            solutions = solve_duals(problems, control, exact_objective=not deferred)
         intercepts = [self._intercept(solution) for solution in solutions]
         self._keep_outputs(X, rows, solutions, intercepts, gram)
-        self._defer_objective(solutions if deferred else [])
+        self._defer_objective(solutions if deferred else [], client)
         return self
 
     @predicting

@@ -5,14 +5,14 @@ can recompute whatever a lost worker held.
 """
 
 import dataclasses
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from ..._data import finite_floats, is_dask_array
+from ..._data import client_for, finite_floats, is_dask_array
+from ..._data.lazy import literal, shared
 from ...exceptions import warn_caller
 from ...kernels import Kernel
 from .rows import Combine, Labelling, Part, Table, add, fold, streamable
@@ -20,7 +20,7 @@ from .rows import Combine, Labelling, Part, Table, add, fold, streamable
 try:
     import dask
     import dask.array as da
-    import distributed
+    import distributed  # noqa: F401  (so that half of the extra is missed at once)
 except ImportError as error:
     raise ImportError(
         "Fitting on a dask array needs the dask extra. In a clone of lt: pip install '.[dask]'"
@@ -63,19 +63,6 @@ def _weights(sample_weight: Any, X: Any) -> Any:
     return weights
 
 
-def _on_cluster() -> bool:
-    try:
-        distributed.get_client()
-    except ValueError:
-        return False
-    return True
-
-
-def _literal(value: Any) -> Any:
-    """One node of the graph, however many tasks use it."""
-    return dask.delayed(value, traverse=False)
-
-
 @dataclass(frozen=True)
 class DaskTable(Table):
     parts: tuple[Any, ...]  # delayed, one for each chunk
@@ -101,7 +88,7 @@ class DaskTable(Table):
 
         firsts = np.cumsum((0, *X.chunks[0][:-1])).tolist()
         parts = tuple(
-            dask.delayed(_part)(chunk, _literal(kernel), first, threads)
+            dask.delayed(_part)(chunk, literal(kernel), first, threads)
             for chunk, first in zip(X.to_delayed().ravel(), firsts, strict=True)
         )
         labellings = tuple(
@@ -109,14 +96,14 @@ class DaskTable(Table):
             for chunks in zip(y.to_delayed().ravel(), weights.to_delayed(), strict=True)
         )
         # Workers spill to disk. A local scheduler cannot, so it reads X again for each pass.
-        if _on_cluster():
+        if client_for(X):
             parts, labellings = dask.persist(parts, labellings)
         else:
             (labellings,) = dask.persist(labellings)
         return cls(parts, labellings, X.shape, y.shape[1:])
 
     def _each(self, method: Callable[..., Any], *args: Any) -> list[Any]:
-        nodes = [arg if dask.is_dask_collection(arg) else _literal(arg) for arg in args]
+        nodes = [arg if dask.is_dask_collection(arg) else literal(arg) for arg in args]
         pairs = zip(self.parts, self.labellings, strict=True)
         return [dask.delayed(method)(part, labelling, *nodes) for part, labelling in pairs]
 
@@ -132,7 +119,4 @@ class DaskTable(Table):
         return dataclasses.replace(self, labellings=labellings)
 
     def share(self, value: Any) -> Any:
-        with warnings.catch_warnings():
-            # Its advice is to scatter, but scattered data die with their worker.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return _literal(value).persist()
+        return shared(value)

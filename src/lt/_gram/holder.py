@@ -1,0 +1,77 @@
+"""What lives on a Dask worker during an exact fit: the rows, and its shares of the products."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data import is_sparse
+from .._ext import core
+from .._typing import Rows
+from .interface import Gram
+
+MakeGram = Callable[[Rows, Rows], Gram]
+Share = tuple[int, int, int]  # which series of products, and a range within each of them
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """Stands for ``kind(gram, *arguments, threads)``, a native object that can `multiply`."""
+
+    kind: str
+    arguments: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Call:
+    share: Share
+    preparation: Preparation | None  # None if the holder has had it
+    arguments: tuple[Any, ...]
+    dtype: type  # of the answer
+    obsolete: Sequence[Share]
+
+
+def aligned(value: Any) -> Any:
+    """Arrays that came over the network may lie at any address."""
+    if is_sparse(value):
+        return value.copy()
+    return np.require(value, requirements="A") if isinstance(value, np.ndarray) else value
+
+
+class Holder:
+    """A Dask actor. Its calls run in turn, and each uses all the worker's threads."""
+
+    def __init__(self, make_gram: MakeGram, rows: Rows, threads: int) -> None:
+        rows = aligned(rows)
+        self._gram, self._threads = make_gram(rows, rows), threads
+        self._prepared: dict[Share, Any] = {}
+        self._stopped = False
+
+    def multiply(self, call: Call) -> NDArray[Any] | None:
+        """None once stopped. After an exception, Dask would list the thread as busy for ever."""
+        with suppress(CancelledError):
+            return self._multiply(call)
+        return None
+
+    def _multiply(self, call: Call) -> NDArray[Any]:
+        self._poll()
+        for share in call.obsolete:
+            self._prepared.pop(share, None)
+        if recipe := call.preparation:
+            kind, arguments = getattr(core, recipe.kind), map(aligned, recipe.arguments)
+            self._prepared[call.share] = kind(self._gram.native, *arguments, self._threads)
+        arguments = map(aligned, call.arguments)
+        sums = self._prepared[call.share].multiply(*arguments, self._threads, self._poll)
+        return sums.astype(call.dtype, copy=False)
+
+    async def stop(self) -> None:
+        """Dask runs a coroutine at once, and not after the product that it is to end."""
+        self._stopped = True
+
+    def _poll(self) -> None:
+        if self._stopped:
+            raise CancelledError
