@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy import linalg
 from scipy.spatial.distance import pdist, squareform
 
 from .._data import dense, number
+from .._problems.differences import along_differences, median_distance
 from .._problems.sample import Sample
 from .._resources import require_memory, safe_symmetric_products
 from .._state import Public
@@ -145,28 +146,14 @@ def _checked_sample(X: Any, y: Any, kernel: Kernel, sample_weight: Any) -> Sampl
     return sample
 
 
-def _median_distance(distances: Floats, apart: NDArray[np.bool_], masses: Floats) -> float:
-    """Over the pairs that are `apart`, each counting by the product of its masses."""
-    distances = distances[apart]
-    if np.ptp(masses) == 0:
-        return float(np.median(distances))
-    order = np.argsort(distances)
-    totals = squareform(np.outer(masses, masses), checks=False)[apart][order].cumsum()
-    # Two pairs if the mass divides evenly between them, as it can for repeated rows.
-    middle = np.searchsorted(totals, totals[-1] / 2 * np.array([1 - 1e-12, 1 + 1e-12]))
-    return float(distances[order[middle]].mean())
-
-
 class _Pairs:
     """Weighted sums over all pairs of rows, where u_ij = x_j − x_i."""
 
     def __init__(self, points: Floats, masses: Floats, bandwidth: float | None):
         distances = pdist(points)
-        # The change of axes leaves rounding between rows that were equal.
-        apart = distances > 1e-12 * distances.max()
-        if not apart.any():
+        if not (median := median_distance(distances, masses)):
             raise ValueError("All rows of X are equal, so they say nothing about a gradient.")
-        self.bandwidth = bandwidth or _median_distance(distances, apart, masses)
+        self.bandwidth = bandwidth or median
         self.weights = squareform(np.exp(-0.5 * (distances / self.bandwidth) ** 2))
         if not self.weights.max() > 1e-100:
             raise ValueError(
@@ -182,8 +169,7 @@ class _Pairs:
     def _along_differences(self, factors: Floats) -> Floats:
         """``Σ_j w_ij · factors_ij · u_ij`` for each i; overwrites `factors`."""
         factors *= self.weights
-        sums = factors @ self._affine
-        return sums[:, :-1] - sums[:, -1:] * self.points
+        return along_differences(factors, self.points, self.points)
 
     def pull(self, y: Floats) -> tuple[Floats, float]:
         """``Σ_j w_ij (y_j − y_i) u_ij`` for each i, and the objective at g = 0."""

@@ -73,6 +73,11 @@ class Costs:
     def pivoting(self, rank: int) -> float:
         return rank * (self.gram.shape[0] * ((rank + 256) * _FLOP + self._entry(8) + 8) + _PIVOT)
 
+    def subspace(self, centers: int) -> float:
+        """A fit within the span of some centres: its preconditioner, and a dozen passes."""
+        entry = self._entry(4) + 3 * self.targets * _FLOP
+        return centers * (10 * centers**2 * _FLOP + 24 * self.gram.shape[0] * entry)
+
     def _entry(self, width: int) -> float:
         return self.gram.entry_cost * (width / 4 if self.gram.single_pays else 1)
 

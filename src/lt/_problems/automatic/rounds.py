@@ -1,0 +1,87 @@
+"""Learns a metric by fitting, measuring the fit's slopes, and fitting again under those.
+
+This is the recursive feature machine of Radhakrishnan, Beaglehole, Pandit and Belkin.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ..._typing import Floats, Rows
+from .metric import EXPONENTIAL, normalised, root, slope_squares
+from .trials import Trial, Trials
+
+WIDTH = 2.0  # of the kernel, in typical distances
+_LEAST_ALPHA, _GREATEST_ALPHA = 1e-9, 30.0
+# A step must gain this share of the loss for another to be tried.
+WORTHWHILE = 2e-3
+
+
+@dataclass(frozen=True)
+class Round:
+    metrics: list[Floats]  # by fold, normalised
+    trial: Trial
+
+
+def best_alpha(fit: Callable[[float], Trial], alpha: float, in_time: Callable[[], bool]) -> Trial:
+    """Walks from `alpha` in whichever direction the loss falls."""
+    trial_at = cache(lambda steps: fit(alpha * 4.0**steps))
+    at = 0
+    for direction in (1, -1):
+        while _LEAST_ALPHA < alpha * 4.0 ** (at + direction) < _GREATEST_ALPHA and in_time():
+            gain = 1 - trial_at(at + direction).loss / (trial_at(at).loss or 1e-300)
+            at += direction * (gain > 0)
+            if gain < WORTHWHILE:
+                break
+        if at:
+            break
+    return trial_at(at)
+
+
+def first_round(trials: Trials, X: Rows, metrics: list[Floats] | None = None) -> Round:
+    """Under these metrics; by default, one that weighs all features alike."""
+    metrics = [
+        normalised(metric, X[fold.train])
+        for metric, fold in zip(
+            metrics or [np.ones(X.shape[1])] * len(trials.folds), trials.folds, strict=True
+        )
+    ]
+    return Round(metrics, best_alpha(_fitter(trials, X, metrics), 0.1, trials.in_time))
+
+
+def later_rounds(trials: Trials, X: Rows, last: Round, count: int, *, full: bool) -> list[Round]:
+    """Up to `count` more. They end once two in a row have been no better."""
+    rounds, least, failures = [], last.trial.loss, 0
+    while len(rounds) < count and failures < 2 and trials.in_time():
+        squares = squared_slopes(trials, X, last, full=full)
+        if not all(square.any() for square in squares):
+            break
+        metrics = [
+            normalised(root(square), X[fold.train])
+            for square, fold in zip(squares, trials.folds, strict=True)
+        ]
+        last = Round(metrics, _fitter(trials, X, metrics)(last.trial.alpha))
+        rounds.append(last)
+        failures = 0 if last.trial.loss < least * (1 - WORTHWHILE) else failures + 1
+        least = min(least, last.trial.loss)
+    return rounds
+
+
+def squared_slopes(trials: Trials, X: Rows, at: Round, *, full: bool) -> list[Floats]:
+    """`slope_squares` for each fold's fit."""
+    return [
+        slope_squares(
+            X[train], metric / WIDTH, coef, trials.targets.weights[train], full=full, threads=1
+        )
+        for (train, _), metric, coef in zip(trials.folds, at.metrics, at.trial.coefs, strict=True)
+    ]
+
+
+def best_round(rounds: list[Round]) -> Round:
+    return min(rounds, key=lambda each: each.trial.loss)
+
+
+def _fitter(trials: Trials, X: Rows, metrics: list[Floats]) -> Callable[[float], Trial]:
+    return trials.fitter(X, [metric / WIDTH for metric in metrics], EXPONENTIAL)

@@ -1,0 +1,171 @@
+"""What the automatic estimators share: the way from a table to a committee of fits, and back."""
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from ..._data import as_generator
+from ..._data.stored import require, require_floats
+from ..._problems.automatic.committee import convene
+from ..._problems.automatic.metric import mapped
+from ..._problems.automatic.trials import Targets
+from ..._resources import thread_count
+from ..._typing import Floats, Indices
+from ...model import Model
+from ...solvers.control import Control
+from ..base import BaseStored, ConvergenceWarning, keep_parameters
+from .columns import Columns, read_columns
+from .distinct import distinct_rows
+from .encoding import Encoding, counters, fit_encoding
+from .scaling import Scaler, fit_scalers
+
+PARAMETERS = """max_time : float, optional
+        Seconds for the whole fit. With less time, less is tried, and fewer rows become centres.
+        By default each of the few fits on all rows is planned to take about ten seconds at most.
+    random_state : int, Generator or RandomState, optional
+        Draws the held-out rows and the centres.
+    n_jobs : int, optional
+        Threads for fitting and predicting; by default every core that the process may use.
+    progress : bool, default False
+        Whether to show a progress bar."""
+
+ATTRIBUTES = """choices_ : list of dict
+        The fits that are averaged, largest first. Each has its "share", "scaling", "metric",
+        "kernel", "alpha" and "n_centers", and says whether it is "exact" or on a subspace.
+    validation_score_ : float
+        What `score` would give on the held-out rows. They also made the choices, so it is a little
+        optimistic; `lt.certify` gives a guarantee.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        By column of X, how much the prediction changes along it. They sum to 1.
+    importances_ : dict
+        The same by the columns' names, or else their positions, most important first.
+    cut_short_ : bool
+        Whether `max_time` ended anything early, so that another run may give another model.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        If X had column names."""
+
+_WITNESSES = 500
+_BATCH_ENTRIES = 2**22
+
+
+class BaseAuto(BaseStored):
+    max_time: float | None
+    random_state: Any
+    n_jobs: int | None
+    progress: bool
+    # The private ones are plain arrays in lists and dicts, so that a file can hold them.
+    _stored: ClassVar[tuple[str, ...]] = (
+        *("choices_", "validation_score_", "feature_importances_", "cut_short_"),
+        *("_encoding", "_scalers", "_metrics", "_models", "_means", "_unit", "_witnesses"),
+    )
+
+    def __init__(
+        self,
+        *,
+        max_time: float | None = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        progress: bool = False,
+    ) -> None:
+        keep_parameters(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    @property
+    def importances_(self) -> dict[Any, float]:
+        shares = self.feature_importances_
+        names = getattr(self, "feature_names_in_", np.arange(len(shares))).tolist()
+        return {names[at]: float(shares[at]) for at in np.argsort(-shares, kind="stable")}
+
+    def _control(self) -> Control:
+        return Control.of(vars(self), ConvergenceWarning)
+
+    def _fit(
+        self,
+        table: Columns,
+        y: Floats,
+        weights: Floats,
+        control: Control,
+        spread: Callable[[Floats], Floats] | None = None,
+    ) -> tuple[Indices, Floats, Floats]:
+        """Returns the held-out rows, their weights and the outputs for them.
+
+        y is rows × targets, or else a column of class numbers, which `spread` makes indicators of.
+        """
+        ignored = counters(table, getattr(self, "feature_names_in_", None))
+        codes = [np.unique(words, return_inverse=True)[1][:, None] for words in table.words.T]
+        codes = [_without_rare(column, weights) for column in codes]
+        numbers = np.delete(table.numbers, ignored, axis=1) if len(ignored) else table.numbers
+        rng = as_generator(self.random_state)
+        rows, weights = distinct_rows([numbers, y, *codes], weights, rng)
+        table, y = table[rows], y[rows]
+        targets = Targets.of(spread(y) if spread else y, weights, chances=spread is not None)
+        encoding, X = fit_encoding(table, targets.values, ignored)
+        scalers = fit_scalers(X)
+        seconds = math.inf if self.max_time is None else float(self.max_time)
+        with tqdm(desc="lt", unit=" stages", disable=not control.progress) as bar:
+            found = convene(X, targets, scalers, control, seconds, bar.update)
+
+        recipes = [member.recipe for member in found.members]
+        self._encoding, self._means, self._unit = vars(encoding), targets.means, targets.unit
+        self._scalers = [vars(scalers[recipe.scaling]) for recipe in recipes]
+        self._metrics = [recipe.metric for recipe in recipes]
+        self._models = [member.model for member in found.members]
+        self._witnesses = encoding(table[:_WITNESSES]), rows[:_WITNESSES]
+        self.choices_ = [
+            {
+                "share": float(share),
+                "scaling": recipe.scaling,
+                "metric": recipe.kind,
+                "kernel": recipe.kernel,
+                "alpha": recipe.trial.alpha,
+                "n_centers": len(member.model.coef),
+                "exact": member.exact,
+            }
+            for share, recipe, member in zip(found.shares, recipes, found.members, strict=True)
+        ]
+        sources = encoding.sources(table)
+        sizes = np.bincount(sources, found.sensitivities[: len(sources)], self.n_features_in_)
+        self.feature_importances_ = np.sqrt(sizes) / (np.sqrt(sizes).sum() or 1)
+        self.cut_short_ = found.cut_short
+        outputs = found.predictions * targets.unit + targets.means
+        return rows[found.judges], weights[found.judges], outputs
+
+    def _features(self, X: Any) -> Any:
+        check_is_fitted(self, "choices_")
+        return Encoding(**self._encoding)(read_columns(self, X, self._encoding["kinds"]))
+
+    def _outputs(self, X: Any) -> Floats:
+        features, threads = self._features(X), thread_count(self.n_jobs)
+        size = features.shape[0]
+        outputs, step = np.zeros((size, len(self._means))), _BATCH_ENTRIES * size // features.size
+        members = zip(self.choices_, self._scalers, self._metrics, self._models, strict=True)
+        for choice, scaler, metric, model in members:
+            for first in range(0, size, step):
+                rows = mapped(Scaler(**scaler)(features[first : first + step]), metric)
+                values = model._expansion().evaluate(rows, threads=threads)
+                outputs[first : first + step] += choice["share"] * values
+        return outputs * self._unit + self._means
+
+    def _check_state(self) -> None:
+        require_floats("feature_importances_", self.feature_importances_, (self.n_features_in_,))
+        width = self._witnesses[0].shape[1]
+        members = zip(self.choices_, self._scalers, self._metrics, self._models, strict=True)
+        for _, scaler, metric, model in members:
+            require(isinstance(model, Model), "a member is not a Model")
+            require_floats("a scaling", Scaler(**scaler).factors, (width,))
+            require_floats("a metric", metric, (width,), (width, model.centers.shape[1]))
+            require_floats("the means", self._means, model.coef.shape[1:])
+
+
+def _without_rare(codes: Indices, weights: Floats) -> Floats:
+    """Numbers the words among the rows that have weight, so that the others change nothing."""
+    return np.searchsorted(np.unique(codes[weights > 0]), codes).astype(float)
