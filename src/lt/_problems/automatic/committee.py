@@ -20,7 +20,7 @@ from ..table import checked_table
 from .blend import blend
 from .metric import mapped
 from .search import Recipe, Scaling, Search
-from .trials import SAMPLE_ROWS, Targets, Trials, draw_folds, tolerance
+from .trials import SAMPLE_ROWS, Targets, Trials, draw_folds
 
 _MOST_MEMBERS, _MOST_FINALISTS = 3, 4
 _SEARCH_SHARE = 0.4  # of max_time
@@ -90,6 +90,11 @@ def convene(
     return Committee(members, shares[chosen], judges, blended, sensitivities, cut_short)
 
 
+def _tolerance(recipe: Recipe) -> float:
+    """A residual of a twentieth of the error on new rows, which it can raise by an 800th."""
+    return max(0.05 * math.sqrt(recipe.trial.loss), 1e-7)
+
+
 @dataclass
 class _Fitter:
     X: Rows
@@ -124,7 +129,7 @@ class _Fitter:
         weights = self.targets.weights[rows]
         # The plan makes a fit affordable, so even a late one gets the time to be of use.
         deadline = max(self.control.deadline, started + 0.1 * self.seconds + 0.1)
-        control = replace(self.control.quiet(), tol=tolerance(alpha), deadline=deadline)
+        control = replace(self.control.quiet(), tol=_tolerance(recipe), deadline=deadline)
         count = self._affordable_centers(recipe, X)
         if count >= len(rows):
             steps = _MOST_STEPS if len(rows) > _MOST_STORED_ROWS else None
@@ -149,7 +154,7 @@ class _Fitter:
         limited = self.seconds < math.inf
         budget = self.seconds * self.control.threads * _CYCLES_A_SECOND if limited else _CYCLES
         kept = size <= _MOST_STORED_ROWS
-        costs = Costs(gram, self.targets.values.shape[1], tolerance(recipe.trial.alpha), kept)
+        costs = Costs(gram, self.targets.values.shape[1], _tolerance(recipe), kept)
         growth = (size / gram.shape[0]) ** 2
         if size <= SAMPLE_ROWS or growth * costs.iterative(0, 100) <= budget:
             return size

@@ -5,7 +5,6 @@ This is the recursive feature machine of Radhakrishnan, Beaglehole, Pandit and B
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from .trials import Trial, Trials
 WIDTH = 2.0  # of the kernel, in typical distances
 _LEAST_ALPHA, _GREATEST_ALPHA = 1e-9, 30.0
 # A step must gain this share of the loss for another to be tried.
-WORTHWHILE = 2e-3
+WORTHWHILE = 3e-3
 
 
 @dataclass(frozen=True)
@@ -25,19 +24,20 @@ class Round:
     trial: Trial
 
 
-def best_alpha(fit: Callable[[float], Trial], alpha: float, in_time: Callable[[], bool]) -> Trial:
-    """Walks from `alpha` in whichever direction the loss falls."""
-    trial_at = cache(lambda steps: fit(alpha * 4.0**steps))
-    at = 0
-    for direction in (1, -1):
-        while _LEAST_ALPHA < alpha * 4.0 ** (at + direction) < _GREATEST_ALPHA and in_time():
-            gain = 1 - trial_at(at + direction).loss / (trial_at(at).loss or 1e-300)
-            at += direction * (gain > 0)
-            if gain < WORTHWHILE:
+def best_alpha(
+    fit: Callable[[float], Trial], start: float | Trial, in_time: Callable[[], bool]
+) -> Trial:
+    """Walks from an alpha, or from its trial, in whichever direction the loss falls."""
+    best = first = start if isinstance(start, Trial) else fit(start)
+    for factor in (4, 1 / 4):
+        while _LEAST_ALPHA < best.alpha * factor < _GREATEST_ALPHA and in_time():
+            before, trial = best, fit(best.alpha * factor)
+            best = trial if trial.loss < best.loss else best
+            if not trial.loss < before.loss * (1 - WORTHWHILE):
                 break
-        if at:
+        if best is not first:
             break
-    return trial_at(at)
+    return best
 
 
 def first_round(trials: Trials, X: Rows, metrics: list[Floats] | None = None) -> Round:

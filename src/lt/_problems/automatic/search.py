@@ -39,11 +39,13 @@ class Family:
     kernel: Callable[[float], Kernel]
     measure: str
     width: float  # to start from
+    steps: tuple[float, ...]  # the factors by which it may change
+    power: float  # of the distance, by which the kernel falls at first
 
 
-_EXPONENTIAL = Family(lambda width: Matern(width, nu=0.5), "euclidean", WIDTH)
-_LAPLACIAN = Family(lambda width: Laplacian(1 / width), "cityblock", WIDTH)
-_GAUSSIAN = Family(Gaussian, "euclidean", 1.0)
+_EXPONENTIAL = Family(lambda width: Matern(width, nu=0.5), "euclidean", WIDTH, (1 / 4,), 1)
+_LAPLACIAN = Family(lambda width: Laplacian(1 / width), "cityblock", 1.0, (1 / 3, 3), 1)
+_GAUSSIAN = Family(Gaussian, "euclidean", 1.0, (1 / 2, 2), 2)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ class Search:
     def recipes(self) -> list[Recipe]:
         """The best of each family of kernels under each promising metric, best first."""
         least = self.geometries[0].round.trial.loss
-        hopeful = [each for each in self.geometries if each.round.trial.loss <= _HOPELESS * least]
+        hopeful = [each for each in self.geometries[:3] if _loss(each) <= _HOPELESS * least]
         jobs = [
             (geometry, family)
             for geometry, family in product(hopeful, (_EXPONENTIAL, _LAPLACIAN, _GAUSSIAN))
@@ -138,26 +140,27 @@ class Search:
         return [Geometry(scaling, kind, best_round(rounds))] if rounds else []
 
     def _tuned(self, geometry: Geometry, family: Family) -> Recipe | None:
-        """Walks the width in whichever direction the loss falls, with the best alpha for each."""
+        """Walks the width in whichever direction the loss falls."""
         trials, X, metrics = self.trials, self.views[geometry.scaling], geometry.round.metrics
         if not (trials.in_time() or (family is _EXPONENTIAL and geometry is self.geometries[0])):
             return None
         metric = mean_metric(metrics)
         unit = typical_distance(mapped(X, metric), family.measure)
 
-        def tried(width: float, alpha: float) -> Trial:
-            fit = trials.fitter(X, metrics, family.kernel(width * unit))
-            return best_alpha(fit, alpha, trials.in_time)
+        def fitter(width: float) -> Callable[[float], Trial]:
+            return trials.fitter(X, metrics, family.kernel(width * unit))
 
-        width, best = family.width, tried(family.width, geometry.round.trial.alpha)
-        for factor in (1 / 2.5, 2.5) if family is _GAUSSIAN else (1 / 4,):
+        width = family.width
+        best = best_alpha(fitter(width), geometry.round.trial.alpha, trials.in_time)
+        for factor in family.steps:
             while _NARROWEST < width * factor < _WIDEST and trials.in_time():
-                # A narrower kernel is larger between near rows, and so needs a larger ridge.
-                trial = tried(width * factor, best.alpha / factor)
+                # A narrower kernel differs more between near rows, and so needs a larger ridge.
+                trial = fitter(width * factor)(best.alpha / factor**family.power)
                 if not trial.loss < best.loss * (1 - WORTHWHILE):
                     break
                 width, best = width * factor, trial
             if width != family.width:
+                best = best_alpha(fitter(width), best, trials.in_time)
                 break
         self.advance()
         return Recipe(geometry.scaling, geometry.kind, metric, family.kernel(width * unit), best)

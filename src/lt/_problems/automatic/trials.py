@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -13,13 +13,11 @@ from ..._resources import blas_threads
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel
 from ...solvers.control import Control
-from ...solvers.kernel_system import KernelSystem
-from ...solvers.least_squares import solve_ridge
+from ...solvers.factorisation import RidgeMatrix
 from .metric import mapped
 
 SAMPLE_ROWS = 2000
-_ENOUGH_JUDGES, _MOST_JUDGES = 1000, 4000
-_FOLDS = 5
+_ENOUGH_JUDGES, _MOST_JUDGES = 1000, 3000
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -58,11 +56,12 @@ class Targets:
 def draw_folds(size: int, sample_rows: int = SAMPLE_ROWS) -> list[Fold]:
     """One split if there are rows to spare, and else as many folds as it takes to judge fairly."""
     rows = np.arange(size)
-    if size >= sample_rows + _ENOUGH_JUDGES:
-        return [Fold(rows[:sample_rows], rows[sample_rows : sample_rows + _MOST_JUDGES])]
+    if size >= 2.5 * _ENOUGH_JUDGES:
+        end = min(sample_rows, size - _ENOUGH_JUDGES)
+        return [Fold(rows[:end], rows[end : end + _MOST_JUDGES])]
     if size == 1:
         return [Fold(rows, rows)]
-    parts = np.array_split(rows, min(_FOLDS, size))
+    parts = np.array_split(rows, min(5 if size < _ENOUGH_JUDGES else 4, size))
     tests = parts[: math.ceil(_ENOUGH_JUDGES / len(parts[0]))]
     return [Fold(np.setdiff1d(rows, test)[:sample_rows], test) for test in tests]
 
@@ -101,28 +100,24 @@ class Trials:
         self, X: Rows, metrics: Sequence[Floats], kernel: Kernel
     ) -> Callable[[float], Trial]:
         """From alpha to its trial, under each fold's own metric."""
-        memory = self.control.memory and self.control.memory / self.control.threads
-        control = Control(threads=1, memory=memory).quiet()
-        systems, queries = [], []
+        grams, queries = [], []
         for (train, test), metric in zip(self.folds, metrics, strict=True):
             rows = mapped(X[train], metric)
-            systems.append(KernelSystem(kernel._gram(rows), control))
+            grams.append(kernel._gram(rows))
             queries.append(kernel._gram(rows, mapped(X[test], metric)))
 
         def fit(alpha: float) -> Trial:
             coefs, predictions = [], []
-            for (train, _), system, query in zip(self.folds, systems, queries, strict=True):
-                system.control = replace(control, tol=tolerance(alpha))
-                Y, weights = self.targets.values[train], self.targets.weights[train]
-                coefs.append(solve_ridge(system, Y, weights, alpha, offset=False).coef)
-                dtype = np.float32 if alpha > 1e-4 else np.float64
+            for (train, _), gram, query in zip(self.folds, grams, queries, strict=True):
+                scale = np.sqrt(self.targets.weights[train])
+                matrix = RidgeMatrix(gram, scale, alpha, threads=1)
+                # A trial only ranks settings, so its answer is neither checked nor refined.
+                rough = matrix.single_error() < alpha / 20 and matrix.rough_inverse()
+                invert = rough or matrix.inverse()
+                coefs.append((invert(self.targets.values[train].T * scale) * scale).T)
+                dtype = np.float32 if rough else np.float64
                 predictions.append(query.apply(coefs[-1], threads=1, dtype=dtype))
             joined = np.concatenate(predictions)
             return Trial(alpha, self.targets.loss(joined, self.judges), joined, coefs)
 
         return fit
-
-
-def tolerance(alpha: float) -> float:
-    """A residual well below the noise, whose share of the targets is about √alpha."""
-    return min(0.03 * math.sqrt(alpha), 0.01)
