@@ -16,6 +16,7 @@ from .compression import CompressedMachine as CompressedMachine
 from .compression import compress as compress
 from .estimators.auto.machines import AutoKernelClassifier as AutoKernelClassifier
 from .estimators.auto.machines import AutoKernelRegressor as AutoKernelRegressor
+from .estimators.auto.metric import GradientMetric as GradientMetric
 from .estimators.ridge.least_squares import KernelRidge as KernelRidge
 from .estimators.ridge.logistic import KernelLogisticRegression as KernelLogisticRegression
 from .estimators.ridge.subspace import SubspaceRidge as SubspaceRidge

@@ -72,12 +72,15 @@ def _expansion(part: Any) -> Expansion | None:
 
 
 def _keeps_rows(part: Any) -> bool:
-    kept = getattr(part, "__dict__", {}).keys() & _KEPT_ROWS
+    kept = getattr(part, "__dict__", {}).keys() & {*_KEPT_ROWS, "_witnesses"}
     return bool(kept) or _expansion(part) is not None
 
 
 def _recognises(machine: Any, X: Any) -> bool:
     attributes, expansion = vars(machine), _expansion(machine)
+    if "_witnesses" in attributes:  # an automatic estimator keeps some, as it encodes them
+        known, positions = machine._witnesses
+        return overlaps(known, positions, machine._features(X))
     kernel = attributes.get("kernel") if expansion is None else expansion.kernel
     precomputed = isinstance(kernel, Precomputed) or kernel == "precomputed"
     if precomputed and is_training_matrix(X):

@@ -33,7 +33,7 @@ def noting_features(estimator: Any, X: Any) -> Any:
     if _is_plain_matrix(X):
         estimator.n_features_in_ = X.shape[1]
         return X
-    return _validated(estimator, X, reset=True)
+    return validated(estimator, X, reset=True)
 
 
 def _is_plain_matrix(X: Any) -> bool:
@@ -42,7 +42,7 @@ def _is_plain_matrix(X: Any) -> bool:
     return plain and X.dtype.kind in "biuf" and X.ndim == 2 and 0 not in X.shape
 
 
-def _validated(estimator: Any, X: Any, *, reset: bool) -> Any:
+def validated(estimator: Any, X: Any, *, reset: bool) -> Any:
     """The values are left to lt, whose errors name the row and the column."""
     if is_frame(X) and not _is_sparse_frame(X):
         return validate_data(estimator, X, skip_check_array=True, reset=reset)
@@ -64,7 +64,7 @@ def query_rows(estimator: Any, X: Any) -> Rows:
         with contextlib.suppress(TypeError, ValueError):
             X = np.asarray(X)
     if not _is_plain_matrix(X):
-        X = as_rows("X", _validated(estimator, X, reset=False), order=None)
+        X = as_rows("X", validated(estimator, X, reset=False), order=None)
     elif X.shape[1] != width or hasattr(estimator, "feature_names_in_"):
         # An error about the width or a warning about names; scikit-learn's checks want NaN first.
         validate_data(estimator, as_rows("X", X, order=None), skip_check_array=True, reset=False)

@@ -4,7 +4,15 @@ matplotlib is optional, and is imported only to draw.
 """
 
 from ._curves import learning_curve, losses, selective_error
+from ._importances import importances
 from ._search import search
 from ._surface import decision_surface
 
-__all__ = ["decision_surface", "learning_curve", "losses", "search", "selective_error"]
+__all__ = [
+    "decision_surface",
+    "importances",
+    "learning_curve",
+    "losses",
+    "search",
+    "selective_error",
+]

@@ -1,4 +1,4 @@
-"""Fits the best recipes on most rows, blends them on the others, and refits on all."""
+"""Fits the best recipes on more rows, blends them on the others, and refits on all."""
 
 import math
 import time
@@ -23,6 +23,8 @@ from .search import Recipe, Scaling, Search
 from .trials import SAMPLE_ROWS, Targets, Trials, draw_folds
 
 _MOST_MEMBERS, _MOST_FINALISTS = 3, 4
+_FINAL_ROWS = 20_000
+_MANY_OUTPUTS = 12  # each makes a fit dearer, and the sample a better judge
 _SEARCH_SHARE = 0.4  # of max_time
 # What one fit may cost: in all, or for each second of max_time and each thread.
 _CYCLES, _CYCLES_A_SECOND = 6e10, 2.5e8
@@ -36,7 +38,6 @@ class Member:
     recipe: Recipe
     model: Model
     exact: bool
-    seconds: float
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def convene(
     """The rows are in random order, and `seconds` is the whole of the user's limit."""
     size = X.shape[0]
     early = control.deadline - (1 - _SEARCH_SHARE) * seconds if seconds < math.inf else math.inf
-    trials = Trials(targets, draw_folds(size), replace(control, deadline=early))
+    trials = Trials(targets, draw_folds(size), replace(control, deadline=early), threads=1)
     search = Search(trials, X, scalings, advance)
     recipes, sensitivities = search.recipes(), search.sensitivities()
     judges, loss = trials.judges, partial(targets.loss, rows=trials.judges)
@@ -70,13 +71,14 @@ def convene(
 
     finalists: list[Member] = []
     if size >= 2 * SAMPLE_ROWS:
-        # What wins on a sample need not win on all rows, and probabilities sharpen with them.
-        judges = judges[: size // 5]
-        rest, predictions = np.setdiff1d(np.arange(size), judges), []
-        for index in np.argsort(shares == 0, kind="stable")[:_MOST_FINALISTS]:
-            if finalists and not fitter.has_time(finalists[-1].seconds * (2.5 + len(finalists))):
+        # What wins on a sample need not win on more rows, and probabilities sharpen with them.
+        judges, predictions = judges[: size // 5], []
+        rest = np.setdiff1d(np.arange(min(size, _FINAL_ROWS)), judges)
+        count = _MOST_FINALISTS if len(targets.means) <= _MANY_OUTPUTS else 2
+        for recipe in _by_promise(recipes, shares)[:count]:
+            if finalists and not fitter.has_time(fitter.slowest * (2.5 + len(finalists))):
                 break
-            finalists.append(fitter.fit(recipes[index], rest))
+            finalists.append(fitter.fit(recipe, rest))
             predictions.append(fitter.predict(finalists[-1], judges))
         shares = blend(predictions, partial(targets.loss, rows=judges), _MOST_MEMBERS)
 
@@ -88,6 +90,14 @@ def convene(
     blended = np.tensordot(shares, predictions, 1)
     cut_short = trials.cut_short or fitter.cut_short
     return Committee(members, shares[chosen], judges, blended, sensitivities, cut_short)
+
+
+def _by_promise(recipes: list[Recipe], shares: Floats) -> list[Recipe]:
+    """The blend's members, then the best under each other kind of metric, then the rest."""
+    order = np.argsort(-shares, kind="stable")
+    kinds = [recipes[index].kind for index in order]
+    spare = [shares[index] == 0 and kinds[at] in kinds[:at] for at, index in enumerate(order)]
+    return [recipes[index] for index in order[np.argsort(spare, kind="stable")]]
 
 
 def _tolerance(recipe: Recipe) -> float:
@@ -104,6 +114,7 @@ class _Fitter:
     seconds: float
     advance: Callable[[], None]
     cut_short: bool = False
+    slowest: float = 0.0  # seconds, of any fit so far
 
     def has_time(self, seconds: float) -> bool:
         enough = seconds < self.control.seconds_left()
@@ -116,11 +127,12 @@ class _Fitter:
 
     def refit(self, member: Member) -> Member:
         """On all rows, if there is time for it."""
-        if not self.has_time(1.3 * member.seconds):
+        if not self.has_time(1.3 * self.slowest):
             return member
         guess = np.zeros_like(self.targets.values)
         guess[member.model.support] = member.model.coef
-        return self.fit(member.recipe, np.arange(len(guess)), guess)
+        fuller = self.fit(member.recipe, np.arange(len(guess)), guess)
+        return fuller if fuller.model.convergence.converged or self.has_time(0) else member
 
     def fit(self, recipe: Recipe, rows: Indices, guess: Floats | None = None) -> Member:
         """Exactly if that is affordable, and else within the span of the first rows."""
@@ -143,20 +155,20 @@ class _Fitter:
         self.cut_short |= "max_time" in (control.statuses or ())
         self.advance()
         model = replace(model, support=rows[model.support])
-        return Member(recipe, model, count >= len(rows), time.monotonic() - started)
+        self.slowest = max(self.slowest, time.monotonic() - started)
+        return Member(recipe, model, exact=count >= len(rows))
 
     def _rows(self, recipe: Recipe, rows: Indices) -> Rows:
         return mapped(self.scalings[recipe.scaling](self.X[rows]), recipe.metric)
 
     def _affordable_centers(self, recipe: Recipe, X: Rows) -> int:
         """Decided by predicted costs and not by the clock, so that a fit can be repeated."""
-        size, gram = self.X.shape[0], recipe.kernel._gram(X)
+        size, gram = X.shape[0], recipe.kernel._gram(X)
         limited = self.seconds < math.inf
         budget = self.seconds * self.control.threads * _CYCLES_A_SECOND if limited else _CYCLES
         kept = size <= _MOST_STORED_ROWS
         costs = Costs(gram, self.targets.values.shape[1], _tolerance(recipe), kept)
-        growth = (size / gram.shape[0]) ** 2
-        if size <= SAMPLE_ROWS or growth * costs.iterative(0, 100) <= budget:
+        if size <= SAMPLE_ROWS or costs.iterative(0, 100) <= budget:
             return size
         counts = np.geomspace(_FEWEST_CENTERS, min(_MOST_CENTERS, size // 2), 20).astype(int)
         return int(max((n for n in counts if costs.subspace(n) <= budget), default=counts[0]))

@@ -49,7 +49,7 @@ def mean_metric(metrics: Sequence[Floats]) -> Floats:
     """The one whose squared distance is the mean of theirs."""
     if metrics[0].ndim == 1:
         return np.sqrt(np.mean(np.square(metrics), axis=0))
-    return root(sum(metric @ metric.T for metric in metrics) / np.float64(len(metrics)))
+    return root(np.mean([metric @ metric.T for metric in metrics], axis=0))
 
 
 def root(squares: Floats) -> Floats:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._data import is_sparse
 from ..._typing import Floats, Rows
 from .metric import EXPONENTIAL, normalised, root, slope_squares
 from .trials import Trial, Trials
@@ -53,9 +54,10 @@ def first_round(trials: Trials, X: Rows, metrics: list[Floats] | None = None) ->
 
 def later_rounds(trials: Trials, X: Rows, last: Round, count: int, *, full: bool) -> list[Round]:
     """Up to `count` more. They end once two in a row have been no better."""
-    rounds, least, failures = [], last.trial.loss, 0
+    rounds: list[Round] = []
+    least, failures = last.trial.loss, 0
     while len(rounds) < count and failures < 2 and trials.in_time():
-        squares = squared_slopes(trials, X, last, full=full)
+        squares = _squared_slopes(trials, X, last, full=full)
         if not all(square.any() for square in squares):
             break
         metrics = [
@@ -69,12 +71,17 @@ def later_rounds(trials: Trials, X: Rows, last: Round, count: int, *, full: bool
     return rounds
 
 
-def squared_slopes(trials: Trials, X: Rows, at: Round, *, full: bool) -> list[Floats]:
-    """`slope_squares` for each fold's fit."""
+def sensitivities(trials: Trials, X: Rows, at: Round) -> Floats:
+    """By feature, the mean squared slope of a round's fits, times the feature's variance."""
+    squares = np.mean(_squared_slopes(trials, X, at, full=False), axis=0)
+    second_moments = X.power(2).mean(axis=0) if is_sparse(X) else np.mean(X**2, axis=0)
+    return squares * np.ravel(second_moments - np.square(X.mean(axis=0))).clip(0)
+
+
+def _squared_slopes(trials: Trials, X: Rows, at: Round, *, full: bool) -> list[Floats]:
+    weights, threads = trials.targets.weights, trials.threads
     return [
-        slope_squares(
-            X[train], metric / WIDTH, coef, trials.targets.weights[train], full=full, threads=1
-        )
+        slope_squares(X[train], metric / WIDTH, coef, weights[train], full=full, threads=threads)
         for (train, _), metric, coef in zip(trials.folds, at.metrics, at.trial.coefs, strict=True)
     ]
 

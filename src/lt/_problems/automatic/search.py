@@ -9,7 +9,7 @@ import numpy as np
 from ..._data import is_sparse
 from ..._typing import Floats, Rows
 from ...kernels import Gaussian, Kernel, Laplacian, Matern
-from .likelihood import likeliest_scales
+from .likelihood import MOST_ROWS, likeliest_scales
 from .metric import MOST_MIXED_FEATURES, mapped, mean_metric, typical_distance
 from .rounds import (
     WIDTH,
@@ -19,7 +19,7 @@ from .rounds import (
     best_round,
     first_round,
     later_rounds,
-    squared_slopes,
+    sensitivities,
 )
 from .trials import Trial, Trials
 
@@ -72,7 +72,7 @@ class Search:
     def __init__(
         self, trials: Trials, X: Rows, scalings: Mapping[str, Scaling], advance: Callable[[], None]
     ) -> None:
-        self.trials, self.advance = trials, advance
+        self.trials, self.X, self.scalings, self.advance = trials, X, scalings, advance
         self.views = {name: scale(X[: trials.n_rows]) for name, scale in scalings.items()}
         self.geometries = self._geometries()
 
@@ -90,12 +90,9 @@ class Search:
         return sorted(found, key=lambda recipe: recipe.trial.loss)
 
     def sensitivities(self) -> Floats:
-        """By feature, the mean squared slope of the best fit, times the feature's variance."""
+        """Under the best metric that mixes no features, since those blur into each other."""
         best = next(each for each in self.geometries if each.kind != "full")
-        X = self.views[best.scaling]
-        squares = np.mean(squared_slopes(self.trials, X, best.round, full=False), axis=0)
-        second_moments = X.power(2).mean(axis=0) if is_sparse(X) else np.mean(X**2, axis=0)
-        return squares * np.ravel(second_moments - np.square(X.mean(axis=0))).clip(0)
+        return sensitivities(self.trials, self.views[best.scaling], best.round)
 
     def _geometries(self) -> list[Geometry]:
         """The best of each kind of metric, best first."""
@@ -128,11 +125,16 @@ class Search:
 
     def _likeliest(self, start: Geometry) -> list[Geometry]:
         trials, X = self.trials, self.views[start.scaling]
-        Y, weights, scales = trials.targets.values, trials.targets.weights, []
-        for train, _ in trials.folds:
-            if X.shape[1] > _MOST_LIKELIHOOD_FEATURES or not trials.in_time():
+        if X.shape[1] > _MOST_LIKELIHOOD_FEATURES:
+            return []
+        size, scales = min(self.X.shape[0], MOST_ROWS), []
+        rows = self.scalings[start.scaling](self.X[:size])
+        for fold in trials.folds:
+            if not trials.in_time():
                 return []
-            scales.append(likeliest_scales(X[train], Y[train], weights[train], trials.in_time)[0])
+            unjudged = np.setdiff1d(np.arange(size), fold.test)
+            Y, weights = trials.targets.values[unjudged], trials.targets.weights[unjudged]
+            scales.append(likeliest_scales(rows[unjudged], Y, weights, trials.in_time))
         return self._best(start.scaling, "likelihood", [first_round(trials, X, scales)])
 
     def _best(self, scaling: str, kind: str, rounds: list[Round]) -> list[Geometry]:

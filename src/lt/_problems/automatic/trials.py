@@ -39,11 +39,16 @@ class Targets:
     chances: bool  # whether the outputs stand for probabilities
 
     @classmethod
-    def of(cls, Y: Floats, weights: Floats, *, chances: bool) -> "Targets":
+    def of(cls, Y: Floats, weights: Floats, *, chances: bool = False) -> "Targets":
         weights = weights / weights.mean()
         means = np.average(Y, axis=0, weights=weights)
         unit = math.sqrt(np.average((Y - means) ** 2, axis=0, weights=weights).mean()) or 1.0
         return cls((Y - means) / unit, weights, means, unit, chances)
+
+    @classmethod
+    def of_classes(cls, codes: Floats, count: int, weights: Floats) -> "Targets":
+        """From a column of class numbers. Of two classes, the second tells all."""
+        return cls.of((codes == np.arange(count == 2, count)).astype(float), weights, chances=True)
 
     def loss(self, predictions: Floats, rows: Indices) -> float:
         """The mean squared error, in which a probability cannot be more than certain."""
@@ -75,10 +80,10 @@ class Trial:
 
 
 class Trials:
-    """Runs jobs side by side, each on one thread, until the time is up."""
+    """Runs trials until the time is up. Each has `threads`, so jobs of `each` should have one."""
 
-    def __init__(self, targets: Targets, folds: list[Fold], control: Control) -> None:
-        self.targets, self.folds, self.control = targets, folds, control
+    def __init__(self, targets: Targets, folds: list[Fold], control: Control, threads: int) -> None:
+        self.targets, self.folds, self.control, self.threads = targets, folds, control, threads
         self.judges = np.concatenate([fold.test for fold in folds])
         self.n_rows = 1 + max(int(rows.max()) for fold in folds for rows in fold)
         self.cut_short = False
@@ -110,13 +115,13 @@ class Trials:
             coefs, predictions = [], []
             for (train, _), gram, query in zip(self.folds, grams, queries, strict=True):
                 scale = np.sqrt(self.targets.weights[train])
-                matrix = RidgeMatrix(gram, scale, alpha, threads=1)
+                matrix = RidgeMatrix(gram, scale, alpha, self.threads)
                 # A trial only ranks settings, so its answer is neither checked nor refined.
                 rough = matrix.single_error() < alpha / 20 and matrix.rough_inverse()
                 invert = rough or matrix.inverse()
                 coefs.append((invert(self.targets.values[train].T * scale) * scale).T)
                 dtype = np.float32 if rough else np.float64
-                predictions.append(query.apply(coefs[-1], threads=1, dtype=dtype))
+                predictions.append(query.apply(coefs[-1], threads=self.threads, dtype=dtype))
             joined = np.concatenate(predictions)
             return Trial(alpha, self.targets.loss(joined, self.judges), joined, coefs)
 

@@ -1,7 +1,6 @@
 """What the automatic estimators share: the way from a table to a committee of fits, and back."""
 
 import math
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,7 +19,7 @@ from ...solvers.control import Control
 from ..base import BaseStored, ConvergenceWarning, keep_parameters
 from .columns import Columns, read_columns
 from .distinct import distinct_rows
-from .encoding import Encoding, counters, fit_encoding
+from .encoding import Encoding, counters, fit_encoding, level_codes
 from .scaling import Scaler, fit_scalers
 
 PARAMETERS = """max_time : float, optional
@@ -94,20 +93,20 @@ class BaseAuto(BaseStored):
         y: Floats,
         weights: Floats,
         control: Control,
-        spread: Callable[[Floats], Floats] | None = None,
+        n_classes: int = 0,
     ) -> tuple[Indices, Floats, Floats]:
         """Returns the held-out rows, their weights and the outputs for them.
 
-        y is rows × targets, or else a column of class numbers, which `spread` makes indicators of.
+        y is rows × targets, or else a column of the numbers of `n_classes`.
         """
         ignored = counters(table, getattr(self, "feature_names_in_", None))
-        codes = [np.unique(words, return_inverse=True)[1][:, None] for words in table.words.T]
-        codes = [_without_rare(column, weights) for column in codes]
+        # Numbered among the rows that have weight, so that the others change nothing.
+        codes = [level_codes(w, np.unique(w[weights > 0]))[:, None] for w in table.words.T]
         numbers = np.delete(table.numbers, ignored, axis=1) if len(ignored) else table.numbers
         rng = as_generator(self.random_state)
         rows, weights = distinct_rows([numbers, y, *codes], weights, rng)
         table, y = table[rows], y[rows]
-        targets = Targets.of(spread(y) if spread else y, weights, chances=spread is not None)
+        targets = Targets.of_classes(y, n_classes, weights) if n_classes else Targets.of(y, weights)
         encoding, X = fit_encoding(table, targets.values, ignored)
         scalers = fit_scalers(X)
         seconds = math.inf if self.max_time is None else float(self.max_time)
@@ -134,7 +133,7 @@ class BaseAuto(BaseStored):
         ]
         sources = encoding.sources(table)
         sizes = np.bincount(sources, found.sensitivities[: len(sources)], self.n_features_in_)
-        self.feature_importances_ = np.sqrt(sizes) / (np.sqrt(sizes).sum() or 1)
+        self.feature_importances_ = shares_of(sizes.astype(float))
         self.cut_short_ = found.cut_short
         outputs = found.predictions * targets.unit + targets.means
         return rows[found.judges], weights[found.judges], outputs
@@ -166,6 +165,6 @@ class BaseAuto(BaseStored):
             require_floats("the means", self._means, model.coef.shape[1:])
 
 
-def _without_rare(codes: Indices, weights: Floats) -> Floats:
-    """Numbers the words among the rows that have weight, so that the others change nothing."""
-    return np.searchsorted(np.unique(codes[weights > 0]), codes).astype(float)
+def shares_of(sensitivities: Floats) -> Floats:
+    """Importances that sum to 1, unless the fit is constant."""
+    return np.sqrt(sensitivities) / (np.sqrt(sensitivities).sum() or 1)

@@ -100,7 +100,7 @@ def _arrays(X: Any) -> Iterator[tuple[NDArray[Any], bool]]:
     for column in columns_of(X):
         values = column_values(column)
         if values.dtype == object and belongs_to("pandas", column, "Series"):
-            values = np.where(column.isna(), None, values)
+            values = np.where(column.isna(), np.array(None), values)
         yield values, str(column.dtype).lower().startswith(("categor", "enum"))
 
 

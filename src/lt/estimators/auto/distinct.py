@@ -19,7 +19,7 @@ def distinct_rows(
     for part in parts:
         keys += _keys(part, rng.integers(2**64, size=part.shape[1], dtype=np.uint64))
     _, first, which = np.unique(_scrambled(keys[rows]), return_index=True, return_inverse=True)
-    return rows[first], np.bincount(which, weights[rows])
+    return rows[first], np.bincount(which, weights[rows]).astype(float)
 
 
 def _keys(X: Rows, salts: np.ndarray) -> np.ndarray:

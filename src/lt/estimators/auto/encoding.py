@@ -41,7 +41,7 @@ class Encoding:
         parts = [np.where(np.isnan(numbers), self.fills, numbers)]
         parts.append(np.isnan(table.numbers[:, self.flagged]))
         for words, levels, features in zip(table.words.T, self.levels, self.features, strict=True):
-            parts.append(features[_codes(words, levels)])
+            parts.append(features[level_codes(words, levels)])
         return np.hstack(parts) if any(part.size for part in parts) else np.zeros((len(numbers), 1))
 
     def sources(self, table: Columns) -> Indices:
@@ -77,11 +77,12 @@ def fit_encoding(table: Columns, Y: Floats, ignored: Indices) -> tuple[Encoding,
     if is_sparse(numbers):
         return Encoding([], none, np.zeros(0), none, [], []), numbers
     missing = np.isnan(numbers)
-    varies = np.fmax.reduce(numbers, axis=0) > np.fmin.reduce(numbers, axis=0)
-    kept = np.setdiff1d(np.flatnonzero(varies), ignored)
-    fills = np.zeros(0)
+    least, most = np.fmin.reduce(numbers, axis=0), np.fmax.reduce(numbers, axis=0)
+    kept = np.setdiff1d(np.flatnonzero(most > least), ignored)
+    fills = least[kept]  # for a column that has no value among the first rows
     if len(kept):
-        fills = SimpleImputer(strategy="median").fit(numbers[:10_000, kept]).statistics_
+        medians = SimpleImputer(strategy="median").fit(numbers[:5000, kept]).statistics_
+        fills = np.fmax(fills, medians)
     flagged = np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0))
     worded = [_encode_words(words, Y) for words in table.words.T]
     levels, features = [each[0] for each in worded], [each[1] for each in worded]
@@ -93,7 +94,8 @@ def fit_encoding(table: Columns, Y: Floats, ignored: Indices) -> tuple[Encoding,
     return encoding, X
 
 
-def _codes(words: NDArray[Any], levels: NDArray[Any]) -> Indices:
+def level_codes(words: NDArray[Any], levels: NDArray[Any]) -> Indices:
+    """Where each word is among the levels, or −1."""
     positions = {level: index for index, level in enumerate(levels.tolist())}
     return np.array([positions.get(word, -1) for word in words], np.intp)
 
@@ -110,7 +112,7 @@ def _encode_words(words: NDArray[Any], Y: Floats) -> tuple[NDArray[Any], Floats,
     features[-1] = counts[common] / len(words)
     if len(levels) < _MANY_LEVELS:
         return levels, features, np.zeros((len(words), 0))
-    codes, every_code = _codes(words, levels)[:, None], np.append(np.arange(len(levels)), -1)
+    codes, every_code = level_codes(words, levels)[:, None], np.append(np.arange(len(levels)), -1)
     means, held_out = [], []
     for target in Y.T[:_MOST_MEANS]:
         encoder = TargetEncoder(target_type="continuous")

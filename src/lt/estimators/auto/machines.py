@@ -95,18 +95,13 @@ class AutoKernelClassifier(Classifier, BaseAuto):
         labels = Labels.checked(y, as_weights(sample_weight, len(table.words)), None)
         self.classes_, codes = labels.classes, labels.codes
         judges, weights, outputs = self._fit(
-            table, codes[:, None].astype(float), labels.weights, control, self._indicators
+            table, codes[:, None].astype(float), labels.weights, control, len(labels.classes)
         )
         outputs = self._by_class(outputs)
         self._sharpness = calibrate(outputs, codes[judges], weights)
         right = outputs.argmax(axis=1) == codes[judges]
         self.validation_score_ = float(np.average(right, weights=weights))
         return self
-
-    def _indicators(self, codes: Floats) -> Floats:
-        """Of two classes, the second tells all."""
-        count = len(self.classes_)
-        return (codes == np.arange(count == 2, count)).astype(float)
 
     def _by_class(self, outputs: Floats) -> Floats:
         return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs

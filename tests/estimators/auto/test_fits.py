@@ -1,0 +1,102 @@
+"""What the automatic estimators choose, and how they keep to their limits."""
+
+import numpy as np
+import pytest
+from scipy.special import expit, softmax
+from sklearn.datasets import make_friedman1
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.kernel_ridge import KernelRidge
+
+import lt
+from lt._problems.automatic import committee
+
+
+def test_it_beats_boosting_on_a_smooth_target_among_noise():
+    X, y = make_friedman1(1000, 15, noise=0.5, random_state=0)
+    model = lt.AutoKernelRegressor(random_state=0).fit(X[:400], y[:400])
+    trees = HistGradientBoostingRegressor().fit(X[:400], y[:400])
+    assert 1 - model.score(X[400:], y[400:]) < 0.5 * (1 - trees.score(X[400:], y[400:]))
+    assert set(list(model.importances_)[:5]) == set(range(5))
+
+
+def test_the_model_is_the_ridge_fit_that_it_reports(monkeypatch):
+    monkeypatch.setattr(committee, "_MOST_MEMBERS", 1)
+    X, y = make_friedman1(120, 5, noise=0.5, random_state=0)
+    model = lt.AutoKernelRegressor(random_state=0).fit(X, y)
+    (choice,), (member,) = model.choices_, model._models
+    K, targets = choice["kernel"](member.centers), y[model._witnesses[1]] - y.mean()
+    expected = KernelRidge(choice["alpha"], kernel="precomputed").fit(K, targets).predict(K)
+    assert choice["exact"] and choice["n_centers"] == 120
+    np.testing.assert_allclose(model.predict(X[model._witnesses[1]]), expected + y.mean(), 1e-6)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_probabilities_are_near_the_true_ones(n_classes):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((3000, 3))
+    truth = softmax(2 * X @ rng.standard_normal((3, n_classes)) + np.arange(n_classes), axis=1)
+    y = (truth.cumsum(axis=1) < rng.random((3000, 1))).sum(axis=1)
+    model = lt.AutoKernelClassifier(random_state=0).fit(X[:900], y[:900])
+    found = model.predict_proba(X[900:])
+    assert np.abs(found - truth[900:]).mean() < 0.04
+    assert found.max(axis=1).mean() == pytest.approx(model.score(X[900:], y[900:]), abs=0.04)
+
+
+def test_weights_move_the_probabilities():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((600, 1))
+    y = rng.random(600) < expit(X[:, 0])
+    model = lt.AutoKernelClassifier(random_state=0).fit(X, y, np.where(y, 4.0, 1.0))
+    # Four times the odds; without the weights, the probabilities would be lower by 0.25.
+    assert np.abs(model.predict_proba(X)[:, 1] - expit(X[:, 0] + np.log(4))).mean() < 0.08
+
+
+def test_thirty_rows_and_a_class_of_two():
+    rng = np.random.default_rng(0)
+    centres, y = np.array([[0, 0], [6, 0], [0, 6]]), np.repeat([0, 1, 2], [14, 14, 2])
+    model = lt.AutoKernelClassifier(random_state=0).fit(centres[y] + rng.normal(size=(30, 2)), y)
+    np.testing.assert_array_equal(model.predict(centres), [0, 1, 2])
+    assert 0.5 < model.predict_proba(centres).max(axis=1).min() < 1
+
+
+@pytest.mark.parametrize(("X", "y"), [(np.ones((9, 2)), np.arange(9.0)), (np.eye(9), [4.0] * 9)])
+def test_with_nothing_to_learn_it_predicts_the_mean(X, y):
+    np.testing.assert_allclose(lt.AutoKernelRegressor().fit(X, y).predict(X), 4)
+
+
+def test_targets_count_alike_whatever_their_unit():
+    X = np.random.default_rng(0).uniform(-2, 2, (300, 2))
+    Y = np.c_[1e6 * np.sin(X[:, 0]), 1e-6 * X[:, 1] ** 2]
+    assert lt.AutoKernelRegressor(random_state=0).fit(X[:200], Y[:200]).score(X, Y) > 0.9999
+
+
+def test_one_seed_gives_one_model_on_any_number_of_threads():
+    X, y = make_friedman1(150, 5, noise=0.5, random_state=0)
+    one, two = (lt.AutoKernelRegressor(random_state=3, n_jobs=n).fit(X, y) for n in (1, 2))
+    assert not one.cut_short_
+    np.testing.assert_allclose(one.predict(X), two.predict(X), 1e-9)
+
+
+def test_no_time_still_gives_a_model_on_a_subspace():
+    X, y = make_friedman1(6000, 5, noise=0.5, random_state=0)
+    model = lt.AutoKernelRegressor(max_time=0, random_state=0).fit(X[:5000], y[:5000])
+    (choice,) = model.choices_
+    assert model.cut_short_ and not choice["exact"]
+    assert model.score(X[5000:], y[5000:]) > 0.8
+
+
+@pytest.mark.parametrize(("cycles", "exact"), [(1e11, True), (1e8, False)])
+def test_finalists_are_fitted_again_on_all_rows(monkeypatch, cycles, exact):
+    monkeypatch.setattr(committee, "_CYCLES", cycles)
+    X, y = make_friedman1(5000, 5, noise=0.5, random_state=0)
+    model = lt.AutoKernelRegressor(random_state=0).fit(X[:4000], y[:4000])
+    assert {(c["exact"], c["n_centers"] == 4000) for c in model.choices_} == {(exact, exact)}
+    assert np.std(model.predict(X[4000:]) - y[4000:]) < 0.6
+
+
+def test_progress_shows_only_when_asked_for(capsys):
+    X, y = make_friedman1(40, 5, random_state=0)
+    lt.AutoKernelRegressor().fit(X, y)
+    assert not capsys.readouterr().err
+    lt.AutoKernelRegressor(progress=True).fit(X, y)
+    assert "stages" in capsys.readouterr().err
