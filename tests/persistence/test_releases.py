@@ -35,7 +35,7 @@ def models():
 
 def assert_answers(model, name, rows, expected):
     assert type(model).__name__ == name.partition("-")[0]
-    assert "predict" in expected
+    assert "predict" in expected or "transform" in expected
     found = answers(model, rows)
     for method, values in expected.items():
         if values.dtype.kind == "f":

@@ -37,6 +37,8 @@ def assert_same(a, b):
         assert a.keys() == b.keys()
         for key in a:
             assert_same(a[key], b[key])
+    elif isinstance(a, list | tuple):
+        assert_same(dict(enumerate(a)), dict(enumerate(b)))
     elif isinstance(a, np.random.RandomState | np.random.Generator):
         assert copy.deepcopy(a).random() == copy.deepcopy(b).random()
     elif hasattr(a, "__dict__"):
@@ -57,7 +59,7 @@ def test_an_unfitted_estimator_comes_back_unfitted(kind):
     loaded = round_trip(kind())
     assert loaded.get_params() == kind().get_params()
     with pytest.raises(NotFittedError):
-        loaded.predict(X)
+        answers(loaded, X)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +118,7 @@ def test_a_random_generator_goes_on_where_it_was(kind, bits):
 @pytest.mark.parametrize("kind", estimator_classes())
 def test_the_last_step_of_a_pipeline_is_saved_alone(kind):
     pipeline = make_pipeline(kind()).fit(X, y)
-    np.testing.assert_array_equal(round_trip(pipeline[-1]).predict(X), pipeline.predict(X))
+    np.testing.assert_equal(answers(round_trip(pipeline[-1]), X), answers(pipeline, X))
 
 
 def test_a_fit_without_support_vectors_survives():

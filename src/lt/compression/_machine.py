@@ -191,9 +191,10 @@ class CompressedMachine(BaseStored):
 def require_machine(fitted: Any) -> None:
     if not isinstance(fitted, (*MACHINES, CompressedMachine)):
         raise TypeError(
-            "Only lt's Models and estimators with centres can be compressed, alone or at the end "
-            f"of a pipeline or a search, but got {type(fitted).__module__}.{type(fitted).__name__}."
-            " lt.from_sklearn converts scikit-learn's kernel machines."
+            "Only lt's Models and estimators with one set of centres can be compressed, alone or "
+            "at the end of a pipeline or a search, but got "
+            f"{type(fitted).__module__}.{type(fitted).__name__}. lt.from_sklearn converts "
+            "scikit-learn's kernel machines."
         )
     if not isinstance(fitted, Model):
         check_is_fitted(fitted)

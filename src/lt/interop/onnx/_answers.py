@@ -158,9 +158,9 @@ def _require_known(fitted: Any) -> None:
         )
     if not (known := next((base for base in kind.__mro__ if base in MACHINES), None)):
         raise TypeError(
-            "Only lt's Models and estimators can be exported, alone or at the end of a pipeline or "
-            f"a search, but got {kind.__module__}.{kind.__name__}. lt.from_sklearn converts "
-            "scikit-learn's kernel machines."
+            "Only lt's Models and estimators with one kernel can be exported, alone or at the end "
+            f"of a pipeline or a search, but got {kind.__module__}.{kind.__name__}. "
+            "lt.from_sklearn converts scikit-learn's kernel machines."
         )
     for name in METHODS.values():
         if any(name in vars(base) for base in kind.__mro__[: kind.__mro__.index(known)]):
