@@ -29,7 +29,9 @@ _SPLIT_CONFORMAL = "Split conformal intervals, as in MAPIE, serve any fit."
 
 
 class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
-    __doc__ = f"""Minimises ``Σ weight · (y − f(x) − intercept)² + alpha · ‖f‖²``.
+    __doc__ = f"""Kernel ridge regression, with scikit-learn's interface.
+
+    It minimises ``Σ weight · (y − f(x) − intercept)² + alpha · ‖f‖²``.
 
     It is solved by a Cholesky factorisation or by conjugate gradients, which need not store the
     Gram matrix, whichever is predicted to be quicker.
@@ -194,7 +196,7 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
 
         On average over samples of independent rows, they hold a share of at least `coverage` of
         new targets. Nothing is promised for a given x. The kernel, `alpha` and any scaling must
-        owe nothing to the training rows, so weights and ``gamma="scale"`` are refused.
+        be chosen without the training rows, so weights and ``gamma="scale"`` are refused.
 
         Parameters
         ----------
@@ -264,7 +266,7 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
             raise ValueError(f"These intervals do not hold with sample_weight. {_SPLIT_CONFORMAL}")
         if problem["tuned"]:
             raise ValueError(
-                "These intervals need settings that owe nothing to the training rows, but "
+                "These intervals need settings that were chosen without the training rows, but "
                 f"gamma='scale' or a search chose this model's. {_SPLIT_CONFORMAL}"
             )
         if not problem["alphas"].all():

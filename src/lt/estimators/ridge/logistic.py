@@ -25,7 +25,9 @@ from .base import ROW_ATTRIBUTES, BaseAllRows
 
 
 class KernelLogisticRegression(Classifier, BaseAllRows):
-    __doc__ = f"""Minimises ``½‖f‖² + C · Σ weight · (−ln probability of the row's class)``.
+    __doc__ = f"""Logistic regression with a kernel.
+
+    It minimises ``½‖f‖² + C · Σ weight · (−ln probability of the row's class)``.
 
     Two classes have one function, the log-odds. More have one each, whose softmax gives the
     probabilities. With the linear kernel this is scikit-learn's ``LogisticRegression``. Large
@@ -154,7 +156,7 @@ class KernelLogisticRegression(Classifier, BaseAllRows):
 
     @predicting
     def predict_log_proba(self, X: Any) -> Floats:
-        """Their logarithms, which stay finite where the probabilities underflow."""
+        """The logarithm of `predict_proba`, which stays finite where that underflows."""
         return self._evaluate(X, lambda values: log_softmax(_scores(values), axis=1))
 
     def _coef(self) -> Floats:

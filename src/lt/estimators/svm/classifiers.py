@@ -294,8 +294,8 @@ class NuSVC(_Classifier):
     Parameters
     ----------
     nu : float, default 0.5
-        At least the share of margin errors, and at most the share of support vectors. It cannot
-        exceed twice the share of the smaller class in any pair.
+        An upper limit on the share of margin errors, and a lower limit on the share of support
+        vectors. It cannot exceed twice the share of the smaller class in any pair.
     class_weight : dict or "balanced", optional
         Divides each pair's margin errors between its classes, in inverse proportion to their
         weights. With "balanced", each class has the share `nu` of them and any `nu` is feasible.

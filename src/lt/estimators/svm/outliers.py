@@ -24,8 +24,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     Parameters
     ----------
     nu : float, default 0.5
-        At least the share of training rows that are rejected, and at most the share of support
-        vectors.
+        An upper limit on the share of training rows that are rejected, and a lower limit on the
+        share of support vectors.
     {SHARED_PARAMETERS}
 
     Attributes

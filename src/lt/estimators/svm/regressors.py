@@ -134,7 +134,8 @@ class NuSVR(_Tube):
     Parameters
     ----------
     nu : float, default 0.5
-        At least the share of rows outside the tube, and at most the share of support vectors.
+        An upper limit on the share of rows that err by more than ε, and a lower limit on the share
+        of support vectors.
     C : float, default 1
         Positive and finite.
     {_SECTIONS}
