@@ -29,6 +29,7 @@ struct InvertedGram : GramOf<InvertedGram, InvertedColumns> {
     // The scaled distance between a row and the origin or, for an overlap, its squared norm.
     double origin_term(const RowMatrix& x, Index row) const {
         if (!kernel.distance) return kernel.metric == Metric::overlap ? x.squared_norm(row) : 0;
+        if (kernel.squared && kernel.weights.empty()) return -kernel.scale * x.squared_norm(row);
         double total = 0;
         with_metric(kernel.metric, [&](auto metric) {
             x.for_each_nonzero(row,
@@ -114,6 +115,8 @@ public:
 
 private:
     static constexpr Index shard_width = 1024, block_rows = 64;  // a block of values stays in L2
+    // An index of this many buckets stays in L1. With few entries, look-ups then predictably miss.
+    static constexpr Index small_index = 4096;
 
     // The non-zeros of some columns, bucketed by a hash of their feature.
     struct Shard {
@@ -142,7 +145,8 @@ private:
                 rare.for_each_nonzero(column, [&](Index, double) { ++count; });
                 origin_terms.push_back(gram.origin_term(gram.right, column));
             }
-            while ((Index{1} << (64 - hash_shift)) < count) --hash_shift;
+            const Index buckets = std::max(count, std::min(32 * count, small_index));
+            while ((Index{1} << (64 - hash_shift)) < buckets) --hash_shift;
             starts.assign((Index{1} << (64 - hash_shift)) + 1, 0);
             for (Index column : which) {
                 rare.for_each_nonzero(column, [&](Index k, double) { ++starts[bucket(k)]; });
@@ -187,13 +191,15 @@ private:
         for (Index c = 0; c < count; ++c) values[c] += shift;
         if (kernel.distance) add_scaled(1, shard.origin_terms.data(), values, count);
 
-        // The index outgrows L2, so each step of the look-ups is fetched before any is needed.
         const RowMatrix& rare = gram_.common().gram ? gram_.common().left_rest.view : gram_.left;
-        rare.for_each_nonzero(
-            row, [&](Index k, double) { __builtin_prefetch(&shard.starts[shard.bucket(k)]); });
-        rare.for_each_nonzero(row, [&](Index k, double) {
-            __builtin_prefetch(shard.entries.data() + shard.starts[shard.bucket(k)]);
-        });
+        // An index can outgrow L2, so each step of the look-ups is fetched before any is needed.
+        if (length(shard.entries) > small_index) {
+            rare.for_each_nonzero(
+                row, [&](Index k, double) { __builtin_prefetch(&shard.starts[shard.bucket(k)]); });
+            rare.for_each_nonzero(row, [&](Index k, double) {
+                __builtin_prefetch(shard.entries.data() + shard.starts[shard.bucket(k)]);
+            });
+        }
         // A shared feature replaces its two terms against the origin.
         rare.for_each_nonzero(row, [&](Index k, double x) {
             const double scale = kernel.scale_of(k);
