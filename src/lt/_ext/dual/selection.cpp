@@ -28,8 +28,13 @@ void Selection::judge_last_round(Index support, double violation) {
     const Index taken = state_.steps - std::exchange(earlier_steps_, state_.steps);
     if (taken == 0) return;
     const Index size = length(variables_);
-    coupled_ |= violation > tuned::easy_growth * first_violation_ ||
-                (easy_ && taken > tuned::hard_steps * size);
+    if (!easy_ || violation < halved_to_ / 2) {
+        halved_to_ = violation;
+        halved_at_ = state_.steps;
+    }
+    const bool slow = taken > tuned::hard_steps * size ||
+                      state_.steps - halved_at_ > tuned::easy_halving * support;
+    coupled_ |= violation > tuned::easy_growth * first_violation_ || (easy_ && slow);
     if (!easy_ && !coupled_) {
         const auto is_free = [&](Index v) { return state_.is_free(v); };
         const Index free = std::count_if(variables_.begin(), variables_.end(), is_free);

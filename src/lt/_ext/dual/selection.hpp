@@ -35,6 +35,8 @@ private:
     bool easy_ = false;     // whether free variables are left to compete with the others
     bool coupled_ = false;  // whether they have been seen to disturb each other
     double first_violation_ = 0;
+    double halved_to_ = 0;  // the violation when it last halved, and the steps by then
+    Index halved_at_ = 0;
     std::vector<Index> variables_;
     std::vector<uint8_t> chosen_;
     Buffer<Candidate> candidates_;

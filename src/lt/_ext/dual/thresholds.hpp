@@ -28,6 +28,7 @@ constexpr double clear_violation = 0.06;   // of the worst; the very worst tend 
 constexpr double easy_steps = 1, hard_steps = 2;  // a variable; with few, most of a block is unread
 constexpr double easy_free = 0.3;  // of the support; with fewer free, bounds explain the few steps
 constexpr double easy_growth = 1.5;   // of the first violation; past it, moves disturb each other
+constexpr double easy_halving = 1.5;  // steps a support vector, in which the violation must halve
 constexpr Index easy_fresh = 512;     // all of a set, while free variables are not kept
 constexpr Index least_opening = 192;  // up to here, the usual first round is as cheap
 constexpr Index largest_opening = 2048;  // beyond it, steps over every variable cost too much
