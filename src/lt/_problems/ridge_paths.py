@@ -3,14 +3,15 @@
 Each fit minimises ``Σ weights · (y − f − b)² + ridge · ‖f‖²``, for a positive ridge.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 
 from .._resources import available_memory, require_memory
 from .._typing import Floats, Indices, Rows
 from ..model import Expansion
-from ..solvers.band_reduction import BandReduction
+from ..solvers.band_reduction import BandReduction, refined_solve
 from ..solvers.control import Control
 from ..solvers.kernel_system import DIRECT_ROWS, KernelSystem
 from ..solvers.least_squares import solve_ridge
@@ -31,11 +32,17 @@ def path_predictions(
     """What the fit for each ridge predicts for the queries."""
     scale, system = np.sqrt(sample.weights), KernelSystem(sample.gram, control)
     pays = _reduction_pays(sample, len(ridges))
-    reduction = BandReduction(sample.gram, scale, control.threads) if pays else None
+    reduction = cache(partial(BandReduction, sample.gram, scale, control.threads))
+
+    def solve(targets: Floats, some: Floats) -> Floats:
+        whole = len(some) == len(ridges)
+        quick = refined_solve(sample.gram, scale, targets, some, control.threads) if whole else None
+        return reduction().solve(targets, some) if quick is None else quick
+
     centers = sample.kernel._centers(sample.source, sample.kept)
     for batch in _batches(ridges, max(len(scale), queries.shape[0]) * sample.columns.shape[1]):
-        if reduction:
-            coef, offsets, _ = _solve_all(reduction, sample, ridges[batch], offset)
+        if pays:
+            coef, offsets, _ = _solve_all(solve, sample, ridges[batch], offset)
             coef = scale[:, None, None] * coef
         else:
             coef, offsets = _solve_each(system, sample, ridges[batch], offset)
@@ -58,7 +65,7 @@ def leave_one_out_predictions(
     require_memory(13 * size**2, what, "Folds, such as cv=5, need not store the Gram matrix.")
     reduction = BandReduction(sample.gram, scale, control.threads)
     for batch in _batches(ridges, sample.columns.size):
-        scaled, _, given_up = _solve_all(reduction, sample, ridges[batch], offset)
+        scaled, _, given_up = _solve_all(reduction.solve, sample, ridges[batch], offset)
         for at, step in enumerate(batch.tolist()):
             # If u = G S y, leaving out row i gives it the residual u_i / (S G)_ii.
             diagonal = reduction.inverse_diagonal(ridges[step]) - given_up[:, at]
@@ -81,15 +88,15 @@ def _reduction_pays(sample: Sample, n_ridges: int) -> bool:
 
 
 def _solve_all(
-    reduction: BandReduction, sample: Sample, ridges: Floats, offset: bool
+    solve: Callable[[Floats, Floats], Floats], sample: Sample, ridges: Floats, offset: bool
 ) -> tuple[Floats, Floats, Floats]:
     """u = coef / √weights, the offsets, and what an offset takes off the inverse's diagonal."""
     scale, y = np.sqrt(sample.weights)[:, None], sample.columns
     if not offset:
         offsets, given_up = np.zeros((len(ridges), y.shape[1])), np.zeros((len(y), len(ridges)))
-        return reduction.solve(scale * y, ridges), offsets, given_up
+        return solve(scale * y, ridges), offsets, given_up
     mean = np.average(y, axis=0, weights=sample.weights)
-    solved = reduction.solve(np.hstack([scale * (y - mean), scale]), ridges)
+    solved = solve(np.hstack([scale * (y - mean), scale]), ridges)
     # The last column tells how u answers to b, which is then set by Σ coef = 0.
     sums = np.einsum("i,irt->rt", scale[:, 0], solved)
     shifts, answers = sums[:, :-1] / sums[:, -1:], solved[..., -1:]

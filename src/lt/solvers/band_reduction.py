@@ -8,45 +8,54 @@ because NumPy's has threads of its own, and the two pools would compete.
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import linalg
-from scipy.linalg.blas import dgemm, dtrmm
-from scipy.linalg.lapack import dgeqrt, dtrtri
+from scipy.linalg.blas import dgemm, dtrmm, sgemm
+from scipy.linalg.lapack import dtrtri
 
 from .._gram import Gram, require_finite
 from .._typing import Floats
 
 _WIDEST = 96
+_SINGLE_ERROR = 3e-7  # of the norm of the matrix, with room for corrections to converge quickly
+_REFINED = 1e-9  # the relative residual
 
 
 def _add_product(
     out: Floats, factor: float, a: Floats, b: Floats, *, ta: int = 0, tb: int = 0
 ) -> None:
     """``out += factor · a @ b`` in place on C-ordered matrices; `ta`, `tb` transpose a, b."""
-    dgemm(factor, b.T, a.T, 1.0, out.T, trans_a=tb, trans_b=ta, overwrite_c=True)
+    gemm = sgemm if out.dtype == np.float32 else dgemm
+    gemm(factor, b.T, a.T, 1.0, out.T, trans_a=tb, trans_b=ta, overwrite_c=True)
 
 
 def product(a: Floats, b: Floats, *, ta: int = 0, tb: int = 0) -> Floats:
     """``a @ b``, likewise."""
-    return dgemm(1.0, b.T, a.T, trans_a=tb, trans_b=ta).T
+    gemm = sgemm if a.dtype == b.dtype == np.float32 else dgemm
+    return gemm(1.0, b.T, a.T, trans_a=tb, trans_b=ta).T
 
 
 class BandReduction:
     """Rows of zeros pad the matrix to whole blocks, so every ridge must be positive."""
 
-    def __init__(self, gram: Gram, scale: Floats, threads: int) -> None:
-        self._size = len(scale)
+    def __init__(
+        self, gram: Gram, scale: Floats, threads: int, dtype: DTypeLike = np.float64
+    ) -> None:
+        self._size, self._dtype = len(scale), np.dtype(dtype)
+        factor_qr = linalg.get_lapack_funcs("geqrt", dtype=dtype)
         self._width = width = min(16 * (self._size // 600 + 1), _WIDEST)
         self._padded = -(-self._size // width) * width
         # Q is the product of the matrices I − V T Vᵀ, each on the last len(V) rows.
         self._reflectors: list[tuple[Floats, Floats]] = []
         self._band = np.zeros((width + 1, self._padded), order="F")  # LAPACK's lower form
+        self._factors: dict[float, Floats] = {}  # kept in float32, where solves are repeated
 
         panels = self._panels(gram, scale, threads)
         along, down = np.arange(width), np.arange(width + 1)[:, None]
         for first in range(0, self._padded, width):
             panel, corner = panels.pop(0), np.zeros((width, width))
             if panels:
-                packed, T, _ = dgeqrt(width, panel[width:])
+                packed, T, _ = factor_qr(width, panel[width:])
                 corner = np.triu(packed[:width])
                 V = np.ascontiguousarray(packed)
                 V[:width] = np.tril(V[:width], -1) + np.eye(width)
@@ -56,15 +65,19 @@ class BandReduction:
             self._band[:, first : first + width] = blocks[along + down, along]
 
     def solve(self, targets: Floats, ridges: Floats) -> Floats:
-        """``(S K S + ridge·I)⁻¹ targets`` as rows × ridges × targets, from rows × targets."""
-        rotated = np.zeros((self._padded, targets.shape[1]))
+        """``(S K S + ridge·I)⁻¹ targets`` as rows × ridges × targets.
+
+        The targets have that shape too, or are rows × targets if all ridges share them.
+        """
+        targets = targets.reshape(self._size, -1, targets.shape[-1])
+        rotated = np.zeros((self._padded, *targets.shape[1:]), self._dtype)
         rotated[: self._size] = targets
         for V, T in self._reflectors:
-            part = rotated[-len(V) :]
+            part = rotated.reshape(self._padded, -1)[-len(V) :]
             _add_product(part, -1, V, product(T, product(V, part, ta=1), ta=1))
-        solved = np.empty((self._padded, len(ridges), targets.shape[1]))
+        solved = np.empty((self._padded, len(ridges), targets.shape[2]), self._dtype)
         for index, ridge in enumerate(ridges):
-            solved[:, index] = self._solve_band(ridge, rotated)
+            solved[:, index] = self._solve_band(ridge, rotated[:, index % rotated.shape[1]])
         for V, T in reversed(self._reflectors):
             part = solved.reshape(self._padded, -1)[-len(V) :]
             _add_product(part, -1, V, product(T, product(V, part, ta=1)))
@@ -74,7 +87,7 @@ class BandReduction:
         """The diagonal of ``(S K S + ridge·I)⁻¹``."""
         width, basis = self._width, self._transposed_basis
         try:
-            factor = linalg.cholesky_banded(self._shifted(ridge), lower=True, check_finite=False)
+            factor = self._factor(ridge)
         except linalg.LinAlgError:  # an indefinite kernel
             return np.einsum("ij,ij->j", basis, self._solve_band(ridge, basis))[: self._size]
         # With B + ridge·I = L Lᵀ, these are the squared column norms of L⁻¹ Qᵀ.
@@ -97,10 +110,12 @@ class BandReduction:
         for first in range(0, size, width):
             rows = np.arange(first, size)
             columns = rows[:width]
-            values = gram.block(rows, columns, threads=threads)
+            values = gram.block(rows, columns, threads=threads, dtype=self._dtype)
             require_finite(values)
             if (scale != 1).any():
                 values *= scale[rows, None] * scale[columns]
+            if self._dtype == np.float32:
+                values += 1e-12 * diagonal.max()  # products of smaller ones are subnormal, and slow
             np.fill_diagonal(values, diagonal[columns])
             panels.append(np.pad(values, [(0, self._padded - size), (0, width - len(columns))]))
         return panels
@@ -137,10 +152,51 @@ class BandReduction:
         band[0] += ridge
         return band
 
+    def _factor(self, ridge: float) -> Floats:
+        if (factor := self._factors.get(ridge)) is None:
+            factor = linalg.cholesky_banded(self._shifted(ridge), lower=True, check_finite=False)
+            if self._dtype == np.float32:
+                self._factors[ridge] = factor = factor.astype(np.float32)
+        return factor
+
     def _solve_band(self, ridge: float, targets: Floats) -> Floats:
-        band, width = self._shifted(ridge), self._width
         try:
-            return linalg.solveh_banded(band, targets, lower=True, check_finite=False)
+            return linalg.cho_solve_banded((self._factor(ridge), True), targets, check_finite=False)
         except linalg.LinAlgError:  # an indefinite kernel
+            band, width = self._shifted(ridge), self._width
             above = [np.roll(band[distance], distance) for distance in range(width, 0, -1)]
             return linalg.solve_banded((width, width), np.vstack([*above, band]), targets)
+
+
+def refined_solve(
+    gram: Gram, scale: Floats, targets: Floats, ridges: Floats, threads: int
+) -> Floats | None:
+    """`BandReduction.solve` by a reduction in float32, whose answers are corrected in float64.
+
+    That takes little more than half the time. It gives None if the corrections would cost what is
+    saved, or if float32 is too rough for the least ridge.
+    """
+    size, columns = len(scale), len(ridges) * targets.shape[1]
+    if not (gram.definite and gram.single_pays and size > 40 * (columns + 2 * gram.entry_cost)):
+        return None
+    norm = np.abs(scale * gram.apply(scale, threads=threads, dtype=np.float32)).max()
+    norm = max(norm, (scale**2 * gram.diagonal()).max())
+    if not 1e-6 < norm < min(1e9, ridges.min() / _SINGLE_ERROR):
+        return None
+    reduction = BandReduction(gram, scale, threads, np.float32)
+    targets = targets[:, None]
+    units = np.linalg.norm(targets, axis=0) + np.finfo(float).tiny
+    solved, left = np.zeros((size, len(ridges), targets.shape[2])), np.arange(len(ridges))
+    residuals, sizes, scale = targets / units, np.ones(len(ridges)), scale[:, None, None]
+    while len(left):
+        solved[:, left] += reduction.solve(residuals, ridges[left]) * sizes[:, None]
+        u = solved[:, left]
+        images = gram.apply((scale * u).reshape(size, -1), threads=threads).reshape(u.shape)
+        residuals = targets / units - scale * images - ridges[left, None] * u
+        before, sizes = sizes, np.linalg.norm(residuals, axis=0).max(axis=1)
+        if not np.all(sizes < before / 2):
+            return None
+        unsolved = sizes > _REFINED
+        left, sizes = left[unsolved], sizes[unsolved]
+        residuals = residuals[:, unsolved] / sizes[:, None]
+    return solved * units

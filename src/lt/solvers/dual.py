@@ -20,6 +20,10 @@ DEFAULT_TOL = 1e-3
 DEFAULT_MEMORY = 200 * 2**20
 # Up to this many rows, a fit is in float64 throughout and ends with an exact solve.
 EXACT_ROWS = 1000
+_UNBOUNDED = (
+    "Or the problem has no optimum, which can happen because this kernel is indefinite: use a "
+    "positive semidefinite kernel, or more regularisation."
+)
 _STATUSES = ("converged", "max_iter", "max_time", "stalled", "imprecise", "unbounded", "overflow")
 
 
@@ -94,7 +98,8 @@ def solve_duals(
         report(sum(solution.iterations for solution in solutions), last.violation)
     statuses = {solution.status for solution in solutions}
     if "overflow" in statuses:
-        raise ValueError(OVERFLOW)
+        definite = all(problem.gram.definite for problem in problems)
+        raise ValueError(OVERFLOW if definite else f"{OVERFLOW} {_UNBOUNDED}")
     if "unbounded" in statuses:
         raise NotSeparableError(
             "The data are not separable with this kernel, to float64 precision: no function fits "

@@ -15,7 +15,7 @@ from support import wave
 
 import lt
 from lt._problems import ridge_paths
-from lt.solvers.band_reduction import BandReduction
+from lt.solvers.band_reduction import BandReduction, refined_solve
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* of its grid")
 X, y = wave(70)
@@ -38,6 +38,19 @@ def test_band_reduction_across_block_edges(size, kernel):
         inverse = np.linalg.inv(scale[:, None] * kernel(rows) * scale + ridge * np.eye(size))
         assert_allclose(solved[:, index, 0], inverse @ target, rtol=1e-6, atol=1e-7)
         assert_allclose(reduction.inverse_diagonal(ridge), inverse.diagonal(), rtol=1e-6)
+
+
+@pytest.mark.parametrize(("sigma", "unit"), [(0.05, 1.0), (2.0, 1e-30), (2.0, 1e30)])
+def test_a_float32_reduction_is_refined_to_float64_answers(sigma, unit):
+    rows, target = wave(610)
+    kernel, scale = lt.kernels.Gaussian(sigma), 1 + np.arange(610) % 3 / 2
+    targets, ridges = np.c_[unit * target, np.zeros(610)], np.array([1e-3, 0.03, 2.0])
+    solved = refined_solve(kernel._gram(rows), scale, targets, ridges, 1)
+    for index, ridge in enumerate(ridges):
+        matrix = scale[:, None] * kernel(rows) * scale + ridge * np.eye(610)
+        residuals = matrix @ solved[:, index] - targets
+        assert np.linalg.norm(residuals) < 2e-9 * np.linalg.norm(targets)
+    assert refined_solve(kernel._gram(rows), scale, targets, ridges * 1e-5, 1) is None
 
 
 def assert_same_search(ours, theirs):
