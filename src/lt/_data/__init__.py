@@ -6,6 +6,7 @@ from .labels import as_two_classes, encode_labels
 from .lazy import client_for, gathered, is_dask_array, is_lazy
 from .numbers import failure_probability, instance, integer, nonnegative, number, positive, within
 from .rows import (
+    are_continuous,
     as_rows,
     as_targets,
     as_weights,
@@ -18,6 +19,7 @@ from .rows import (
 from .seeds import as_generator
 
 __all__ = [
+    "are_continuous",
     "as_generator",
     "as_rows",
     "as_targets",

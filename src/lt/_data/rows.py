@@ -140,3 +140,15 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
         warn_caller(message, UserWarning)
         weights = np.maximum(weights, 0)
     return weights
+
+
+def are_continuous(distinct_rows: Any) -> bool:
+    """Whether two features each tell nearly all the rows apart, as measurements do."""
+    if distinct_rows.ndim == 1:
+        return False
+    sample = distinct_rows[:256]
+    if is_sparse(sample):
+        filled = np.bincount(sample.indices, minlength=sample.shape[1])
+        sample = sample[:, filled > sample.shape[0] / 2].toarray()
+    changes = np.diff(np.sort(sample, axis=0), axis=0) != 0
+    return bool(np.sum(changes.mean(axis=0) > 0.9) >= 2)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from .._data import dense, is_sparse
+from .._data import are_continuous, dense, is_sparse
 from .._typing import Indices
 
 # Fewer distinct rows than this could match by chance.
@@ -43,7 +43,7 @@ def overlaps(known: Any, positions: Indices | None, rows: Any) -> bool:
         return True
     # Chance makes no more pairs across two samples than within them.
     pairs_within = np.sum(own_counts == 2) + np.sum(counts == 2)
-    return once >= TELLING_MATCHES + 3 * pairs_within and _are_continuous(known[distinct])
+    return once >= TELLING_MATCHES + 3 * pairs_within and are_continuous(known[distinct])
 
 
 def _comparable(X: Any) -> Any:
@@ -80,15 +80,3 @@ def _in_place(own: Indices, positions: Indices, given: Indices) -> bool:
     inside = (positions >= 0) & (positions < len(given))
     same = given[positions[inside]] == own[inside]
     return bool(same.sum() >= max(TELLING_MATCHES, 0.9 * len(same)))
-
-
-def _are_continuous(distinct_rows: Any) -> bool:
-    """Whether two features each tell nearly all the rows apart, as measurements do."""
-    if distinct_rows.ndim == 1:
-        return False
-    sample = distinct_rows[:256]
-    if is_sparse(sample):
-        filled = np.bincount(sample.indices, minlength=sample.shape[1])
-        sample = sample[:, filled > sample.shape[0] / 2].toarray()
-    changes = np.diff(np.sort(sample, axis=0), axis=0) != 0
-    return bool(np.sum(changes.mean(axis=0) > 0.9) >= 2)

@@ -103,6 +103,24 @@ def test_that_a_value_is_missing_is_information(mark):
     assert np.std(predictions(frame, y) - y[NEW]) < 0.3
 
 
+def test_a_few_distinct_rows_that_repeat_are_learned():
+    rng = np.random.default_rng(0)
+    bits = rng.random((400, 2)) < 0.5
+    y = bits[:, 0] ^ bits[:, 1] ^ (rng.random(400) < 0.1)
+    frame = pd.DataFrame(np.where(bits, "yes", "no"), columns=["a", "b"])
+    model = lt.AutoKernelClassifier(random_state=0).fit(frame, y)
+    np.testing.assert_allclose(
+        model.predict_proba(frame)[:, 1], 0.1 + 0.8 * (bits.sum(1) == 1), 0, 0.07
+    )
+    assert model.validation_score_ == pytest.approx(0.9, abs=0.04)
+
+
+def test_copied_measurements_do_not_flatter_the_score():
+    rng = np.random.default_rng(0)
+    X, y = np.tile(rng.standard_normal((100, 3)), (3, 1)), np.tile(rng.standard_normal(100), 3)
+    assert lt.AutoKernelRegressor(random_state=0).fit(X, y).validation_score_ < 0.15
+
+
 def test_integer_categories_survive_becoming_floats():
     frame, y = houses()
     frame["town"] = frame.town.map({"north": 1, "east": 2, "south": 3}).astype("category")

@@ -14,7 +14,7 @@ from .metric import EXPONENTIAL, normalised, root, slope_squares
 from .trials import Trial, Trials
 
 WIDTH = 2.0  # of the kernel, in typical distances
-_LEAST_ALPHA, _GREATEST_ALPHA = 1e-9, 30.0
+LEAST_ALPHA, GREATEST_ALPHA = 1e-9, 30.0
 # A step must gain this share of the loss for another to be tried.
 WORTHWHILE = 3e-3
 
@@ -31,7 +31,7 @@ def best_alpha(
     """Walks from an alpha, or from its trial, in whichever direction the loss falls."""
     best = first = start if isinstance(start, Trial) else fit(start)
     for factor in (4, 1 / 4):
-        while _LEAST_ALPHA < best.alpha * factor < _GREATEST_ALPHA and in_time():
+        while LEAST_ALPHA < best.alpha * factor < GREATEST_ALPHA and in_time():
             before, trial = best, fit(best.alpha * factor)
             best = trial if trial.loss < best.loss else best
             if not trial.loss < before.loss * (1 - WORTHWHILE):

@@ -12,6 +12,8 @@ from ...kernels import Gaussian, Kernel, Laplacian, Matern
 from .likelihood import MOST_ROWS, likeliest_scales
 from .metric import MOST_MIXED_FEATURES, mapped, mean_metric, typical_distance
 from .rounds import (
+    GREATEST_ALPHA,
+    LEAST_ALPHA,
     WIDTH,
     WORTHWHILE,
     Round,
@@ -157,7 +159,8 @@ class Search:
         for factor in family.steps:
             while _NARROWEST < width * factor < _WIDEST and trials.in_time():
                 # A narrower kernel differs more between near rows, and so needs a larger ridge.
-                trial = fitter(width * factor)(best.alpha / factor**family.power)
+                alpha = min(max(best.alpha / factor**family.power, LEAST_ALPHA), GREATEST_ALPHA)
+                trial = fitter(width * factor)(alpha)
                 if not trial.loss < best.loss * (1 - WORTHWHILE):
                     break
                 width, best = width * factor, trial

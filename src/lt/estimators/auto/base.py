@@ -18,9 +18,9 @@ from ...model import Model
 from ...solvers.control import Control
 from ..base import BaseStored, ConvergenceWarning, keep_parameters
 from .columns import Columns, read_columns
-from .distinct import distinct_rows
 from .encoding import Encoding, counters, fit_encoding, level_codes
 from .scaling import Scaler, fit_scalers
+from .shuffling import shuffled_rows
 
 PARAMETERS = """max_time : float, optional
         Seconds for the whole fit. With less time, less is tried, and fewer rows become centres.
@@ -101,10 +101,10 @@ class BaseAuto(BaseStored):
         """
         ignored = counters(table, getattr(self, "feature_names_in_", None))
         # Numbered among the rows that have weight, so that the others change nothing.
-        codes = [level_codes(w, np.unique(w[weights > 0]))[:, None] for w in table.words.T]
+        codes = [level_codes(words, np.unique(words[weights > 0])) for words in table.words.T]
         numbers = np.delete(table.numbers, ignored, axis=1) if len(ignored) else table.numbers
         rng = as_generator(self.random_state)
-        rows, weights = distinct_rows([numbers, y, *codes], weights, rng)
+        rows, weights = shuffled_rows(numbers, np.column_stack([y, *codes]), weights, rng)
         table, y = table[rows], y[rows]
         targets = Targets.of_classes(y, n_classes, weights) if n_classes else Targets.of(y, weights)
         encoding, X = fit_encoding(table, targets.values, ignored)
@@ -145,7 +145,8 @@ class BaseAuto(BaseStored):
     def _outputs(self, X: Any) -> Floats:
         features, threads = self._features(X), thread_count(self.n_jobs)
         size = features.shape[0]
-        outputs, step = np.zeros((size, len(self._means))), _BATCH_ENTRIES * size // features.size
+        outputs = np.zeros((size, len(self._means)))
+        step = 1 + _BATCH_ENTRIES * size // (1 + features.size)
         members = zip(self.choices_, self._scalers, self._metrics, self._models, strict=True)
         for choice, scaler, metric, model in members:
             for first in range(0, size, step):

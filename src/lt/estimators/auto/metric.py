@@ -20,7 +20,7 @@ from .._inputs import noting_features, require_y, validated
 from .._labels import Labels
 from ..base import BaseStored, all_or_nothing, keep_parameters, predicting
 from .base import shares_of
-from .distinct import distinct_rows
+from .shuffling import shuffled_rows
 
 _KINDS = {"auto": (False, True), "diagonal": (False,), "full": (True,)}
 _MOST_INTEGER_CLASSES = 30
@@ -151,7 +151,7 @@ class GradientMetric(TransformerMixin, BaseStored):
             labels = Labels.checked(y, weights, None)
             y, count = labels.codes, len(labels.classes)
         Y = as_targets(y, X.shape[0]).reshape(X.shape[0], -1)
-        rows, weights = distinct_rows([X, Y], weights, as_generator(self.random_state))
+        rows, weights = shuffled_rows(X, Y, weights, as_generator(self.random_state))
         if classes:
             return X[rows], Targets.of_classes(Y[rows], count, weights)
         return X[rows], Targets.of(Y[rows], weights)

@@ -1,24 +1,35 @@
-"""Merges equal rows and shuffles them, so that neither order nor repetition changes a fit."""
+"""Shuffles rows, and merges those that are copies and not equal by chance."""
 
 import numpy as np
 
-from ..._data import is_sparse
+from ..._data import are_continuous, is_sparse
 from ..._typing import Floats, Indices, Rows
 
 _BATCH_ENTRIES = 2**20
+_MOST_COPIES = 20  # a row that is commoner is a usual value, such as all zeros
 
 
-def distinct_rows(
-    parts: list[Rows], weights: Floats, rng: np.random.Generator
+def shuffled_rows(
+    X: Rows, others: Floats, weights: Floats, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
-    """One of each set of rows that agree in all `parts`, in random order, and its total weight.
+    """The rows that have weight, in random order, and their weights.
 
-    Rows of weight zero are left out. Copies would otherwise be judged by fits that have seen them.
+    Measurements repeat only if rows were copied. Those that also agree in `others` are merged, so
+    that none is judged by a fit that has seen it, and so that a weight acts as repetition does.
+    Discrete rows stay apart, since new rows will repeat them too.
     """
     rows, keys = np.flatnonzero(weights), np.zeros(len(weights), np.uint64)
-    for part in parts:
-        keys += _keys(part, rng.integers(2**64, size=part.shape[1], dtype=np.uint64))
+    for part in X, others:
+        keys += _keys(part, rng.integers(2**64, size=int(part.shape[1]), dtype=np.uint64))
     _, first, which = np.unique(_scrambled(keys[rows]), return_index=True, return_inverse=True)
+    if len(first) < len(rows):
+        sample = X[rows[first[:256]]]
+        measured = len(first) > 1 and are_continuous(
+            sample if is_sparse(X) else np.nan_to_num(sample)
+        )
+        if not measured or np.bincount(which).max() > _MOST_COPIES:
+            rows = rng.permutation(rows)
+            return rows, weights[rows]
     return rows[first], np.bincount(which, weights[rows]).astype(float)
 
 
