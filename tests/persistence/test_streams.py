@@ -6,7 +6,6 @@ import io
 import lzma
 import os
 import sys
-from contextlib import ExitStack
 from types import SimpleNamespace
 
 import numpy as np
@@ -122,15 +121,12 @@ def test_overwriting_keeps_links_and_permissions(tmp_path):
     assert isinstance(lt.load(path), lt.SVC)
 
 
-@pytest.mark.parametrize("obstacle", ["open", "read-only"])
-def test_a_file_that_the_system_protects_is_replaced_or_left_whole(obstacle, tmp_path):
+@pytest.mark.parametrize("mode", [0o600, 0o400], ids=["writable", "read-only"])
+def test_an_open_file_is_replaced_or_on_windows_left_whole(mode, tmp_path):
     lt.save(MODEL, path := tmp_path / "model.npz")
     before = path.read_bytes()
-    with ExitStack() as stack:
-        if obstacle == "open":
-            stack.enter_context(path.open("rb"))
-        else:
-            path.chmod(0o400)
+    path.chmod(mode)
+    with path.open("rb"):
         if sys.platform == "win32":
             with pytest.raises(PermissionError, match=r"model\.npz"):
                 lt.save(SVC, path)
