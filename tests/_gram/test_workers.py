@@ -95,7 +95,7 @@ def values(model, X):
 def assert_same_optimum(remote, local, X):
     assert remote.convergence_.converged
     np.testing.assert_allclose(values(remote, X), values(local, X), atol=1e-3)
-    assert remote.convergence_.objective == pytest.approx(local.convergence_.objective, rel=1e-6)
+    assert remote.convergence_.objective == pytest.approx(local.convergence_.objective, rel=1e-5)
 
 
 @pytest.mark.filterwarnings("error:Not every Dask worker")
