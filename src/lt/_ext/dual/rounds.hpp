@@ -120,7 +120,9 @@ private:
         const bool whole = selection_.renew(active_.rows(), extremes);
         const bool finishing =
             options_.exact && whole && length(selection_.variables()) <= tuned::largest_finish;
-        const double reduction = !whole      ? tuned::partial_reduction
+        const double partial =
+            length(active_.rows()) > tuned::vast ? tuned::vast_reduction : tuned::partial_reduction;
+        const double reduction = !whole      ? partial
                                  : finishing ? tuned::finish_reduction
                                  : single    ? tuned::single_reduction
                                              : tuned::full_reduction;

@@ -106,8 +106,9 @@ bool Selection::renew(const std::vector<Index>& active_rows, const Extremes& ext
 // violation stand an equal chance. The worst is always taken, which guarantees progress.
 void Selection::add_violators(const std::vector<Index>& active_rows, const Extremes& extremes,
                               int group, int direction, Index count) {
-    const double jitter = 1e-9 * extremes.violation,
-                 clear = tuned::clear_violation * extremes.violation;
+    const double share =
+        length(active_rows) > tuned::vast ? tuned::vast_clear_violation : tuned::clear_violation;
+    const double jitter = 1e-9 * extremes.violation, clear = share * extremes.violation;
     const double worst = direction > 0 ? extremes.rising[group] : extremes.falling[group];
     const Index salt = round_ << 32;
     const auto urgency = [&](Index v, double gradient) {

@@ -22,7 +22,6 @@ constexpr double most_kept = 0.875;   // of the largest set; more free variables
 constexpr double crowded_kept = 0.6;  // if they cannot all stay, more should change in a round
 constexpr double linear_set = 128, linear_set_per_feature = 4;  // more is mostly null space
 constexpr Index least_fresh = 128, most_fresh = 1024;  // many problems have few support vectors
-constexpr Index rows_per_fresh = 80;  // active rows; with very many, a round's passes cost the most
 constexpr double fresh_by_support = 0.25;  // a round passes over all rows, so many should move
 constexpr double clear_violation = 0.06;   // of the worst; the very worst tend to be alike
 constexpr double easy_steps = 1, hard_steps = 2;  // a variable; with few, most of a block is unread
@@ -42,6 +41,12 @@ constexpr double single_reduction = 1e-3, full_reduction = 1e-5;  // a block's g
 constexpr Index long_round = 10;      // steps a variable, after which a smaller set is worth making
 constexpr double mostly_free = 0.75;  // of the set; with more, no set is much smaller
 constexpr int idle_rounds = 2;        // sets are random, so one round without a move proves little
+
+// Rounds over a vast number of active rows, in which the passes cost far more than the steps.
+constexpr Index rows_per_fresh = 60;  // so sets grow with the rows
+constexpr Index vast = rows_per_fresh * most_fresh;
+constexpr double vast_clear_violation = 0.02;  // mild violators balance the others within a set
+constexpr double vast_reduction = 0.3;         // a set that is solved further overshoots
 
 // Newton steps.
 constexpr double least_newton_share = 0.5, most_newton_share = 16;  // of coordinate steps' time
