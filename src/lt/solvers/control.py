@@ -105,7 +105,7 @@ class Control:
         from tqdm.auto import tqdm
 
         # The clock goes on during a long product, in which there are no steps.
-        with tqdm(desc="lt", unit=" steps", miniters=0) as bar:
+        with tqdm(desc="lt", unit=" steps", miniters=0, smoothing=0) as bar:
 
             def report(steps: int, violation: float) -> None:
                 bar.set_postfix_str(f"violation {violation:.1e}", refresh=False)
