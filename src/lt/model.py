@@ -180,21 +180,29 @@ class Convergence(Public):
     converged: bool
     iterations: int
 
-    def _deferring(self, objective: Callable[[], float]) -> "Convergence":
-        """The same report with another objective, which is worked out when it is first read."""
+    def _deferring(self, objective: Callable[..., float]) -> "Convergence":
+        """The same report with another objective, which is worked out when it is first read.
+
+        ``objective(alone=True)`` must not use a Dask client, which may be the one that is pickling.
+        """
         report = dataclasses.replace(self)
         vars(report)["_pending"] = objective
         del vars(report)["objective"]
         return report
 
     def __getattr__(self, name: str) -> float:
-        if name == "objective" and (pending := vars(self).get("_pending")):
-            vars(self)[name] = pending()
-            vars(self).pop("_pending", None)
+        if name == "objective":
+            self._settle(alone=False)
         return object.__getattribute__(self, name)
 
     def __getstate__(self) -> Any:
-        return {"objective": self.objective} | super().__getstate__()
+        self._settle(alone=True)
+        return super().__getstate__()
+
+    def _settle(self, *, alone: bool) -> None:
+        if pending := vars(self).get("_pending"):
+            vars(self)["objective"] = pending(alone=alone)
+            vars(self).pop("_pending", None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from dask_support import PATIENCE, eventually, kill, two_workers
+from distributed import Client, Event
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics.pairwise import rbf_kernel
@@ -48,6 +49,7 @@ def client(running, monkeypatch):
     monkeypatch.setattr(cluster, "TRIP_CYCLES", 1e5)
     monkeypatch.setattr(cluster, "COLUMN_CYCLES", 0)
     monkeypatch.setattr(workers, "_LOADING", PATIENCE)
+    monkeypatch.setattr(workers, "_LONG", 0)
     yield running
     running.wait_for_workers(2, timeout=PATIENCE)
 
@@ -82,6 +84,10 @@ def calls(monkeypatch):
 
     monkeypatch.setattr(Workers, "_call", watched)
     return seen
+
+
+def busy_threads(dask_worker):
+    return len(dask_worker.active_threads)
 
 
 def lazy(X):
@@ -186,6 +192,32 @@ def test_probabilities_and_a_deferred_objective_use_the_workers(client, calls):
     assert len(calls.addresses) == 2
 
 
+def test_a_model_with_a_deferred_objective_travels_to_the_workers(client, calls):
+    X, y = blobs(3000)
+    model = lt.SVC().fit(lazy(X), y)
+    calls.clear()
+    np.testing.assert_array_equal(model.predict(lazy(X)).compute(), model.predict(X))
+    assert "objective" not in vars(model.convergence_)
+    objective = client.submit(lambda sent: sent.convergence_.objective, model).result()
+    assert objective == pytest.approx(lt.SVC().fit(X, y).convergence_.objective, rel=1e-4)
+    assert not calls
+
+
+def test_a_product_does_not_wait_for_workers_that_are_busy(client, calls, monkeypatch):
+    monkeypatch.setattr(workers, "_LOADING", 0.1)
+    (X, y), done = wave(1000), Event()
+    others = [client.submit(done.wait, workers=[each], pure=False) for each in client.nthreads()]
+    try:
+        eventually(lambda: all(client.run(busy_threads).values()))
+        with spread_gram(Gaussian(1.0)._gram, X, client, 1) as gram:
+            sums = gram.apply(y, threads=1)
+    finally:
+        done.set()
+    client.gather(others)
+    assert not calls
+    np.testing.assert_allclose(sums, rbf_kernel(X, gamma=1.0) @ y, atol=1e-10)
+
+
 @pytest.mark.filterwarnings("error:Not every Dask worker")
 @pytest.mark.parametrize(("name", "deaths"), [("SVC", 1), ("KernelRidge", 1), ("SVC", 2)])
 def test_a_fit_survives_the_death_of_workers(client, calls, name, deaths):
@@ -204,6 +236,16 @@ def test_a_fit_survives_the_death_of_workers(client, calls, name, deaths):
     assert len(killed) == deaths
     assert deaths == 2 or len(calls) > 6
     eventually(lambda: not set(killed) & set(client.nthreads()))
+    assert_same_optimum(remote, clone(estimator).fit(X, y), X)
+
+
+def test_a_fit_outlives_its_client(client, calls):
+    estimator, (X, y) = FITS["SVC"][0], blobs(6000)
+    with Client(client.cluster) as other:
+        calls.after = lambda: other.close() if len(calls) == 4 else None
+        with pytest.warns(UserWarning, match="Not every Dask worker"):
+            remote = clone(estimator).fit(lazy(X), y)
+    assert len(calls) == 4
     assert_same_optimum(remote, clone(estimator).fit(X, y), X)
 
 
@@ -230,12 +272,9 @@ def test_an_interrupt_ends_the_products_that_are_running(client, calls):
     X = np.random.default_rng(0).standard_normal((1_500_000, 2))  # a pass takes many minutes
     model = lt.OneClassSVM(nu=0.9)
 
-    def busy(dask_worker):
-        return len(dask_worker.active_threads)
-
     def interrupt_once_both_work():
         if len(calls) == 2:
-            eventually(lambda: all(client.run(busy).values()))
+            eventually(lambda: all(client.run(busy_threads).values()))
             threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
 
     calls.after = interrupt_once_both_work
@@ -243,7 +282,7 @@ def test_an_interrupt_ends_the_products_that_are_running(client, calls):
         model.fit(da.from_array(X, (500_000, 2)))
     assert not hasattr(model, "support_")
     before = client.run(time.process_time)
-    eventually(lambda: not any(client.run(busy).values()))
+    eventually(lambda: not any(client.run(busy_threads).values()))
     assert all(now - before[worker] < 3 for worker, now in client.run(time.process_time).items())
 
 

@@ -27,6 +27,7 @@ def blockwise(method: Method) -> Method:
     """Decorates ``method(self, X, **options)``, which must treat each row on its own.
 
     If `self` offers its centres as ``_known_rows()``, no row of X is read before it is needed.
+    If it offers ``_for_workers()``, that copy of it is the one that travels.
     """
 
     @functools.wraps(method)
@@ -34,7 +35,8 @@ def blockwise(method: Method) -> Method:
         if not is_lazy(X):
             return method(self, X, **options)
         # A copy, which a later fit of the same estimator cannot change.
-        return _map_rows(copy.copy(self), method.__name__, X, options)
+        model = self._for_workers() if hasattr(self, "_for_workers") else copy.copy(self)
+        return _map_rows(model, method.__name__, X, options)
 
     return cast(Method, lazy_or_eager)
 

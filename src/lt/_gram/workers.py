@@ -25,7 +25,8 @@ from .holder import Call, Holder, MakeGram, Preparation, Share, aligned
 
 _MOMENT = 0.04  # seconds that a wait lasts before the caller can look up
 _REVIEW = 1.0  # seconds between two looks at which workers there are
-_LOADING = 10.0  # seconds for which products wait for a new worker; a busy one joins later
+_LOADING = 10.0  # seconds for which a long product waits for a new worker; a busy one joins later
+_LONG = 100  # workers that a product could keep busy; a shorter one is done before any has loaded
 _NUMBERS = itertools.count()
 
 Pending = concurrent.futures.Future[Any]
@@ -101,7 +102,7 @@ class Workers:
         while unsent or sent:
             with self._lock:
                 self._review()
-                loading = any(worker.loading for worker in self._workers.values())
+                loading = most >= _LONG and any(each.loading for each in self._workers.values())
                 while unsent and not loading and (team := self._team(series, most)):
                     for worker, share in _divided(series, *unsent.pop(), team):
                         sent[self._send(worker, series, share, arguments)] = worker, share

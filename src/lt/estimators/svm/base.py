@@ -1,8 +1,9 @@
 """What the five SVM estimators share: options, training data and fitted attributes."""
 
+import copy
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -163,11 +164,17 @@ class BaseSVM(BaseMachine):
         rest, threads = float(self.convergence_.objective + rough / 2), thread_count(self.n_jobs)
         expansion = self._expand()
 
-        def objective() -> float:
-            running = client if client and client.status == "running" else None
+        def objective(*, alone: bool) -> float:
+            running = client if client and not alone and client.status == "running" else None
             return rest - expansion.squared_norm(threads, running) / 2
 
         self.convergence_ = self.convergence_._deferring(objective)
+
+    def _for_workers(self) -> Self:
+        """A copy that only predicts. Pickling the report could take a pass over the support."""
+        twin = copy.copy(self)
+        twin.__dict__.pop("convergence_", None)
+        return twin
 
     def _keep_fit(
         self,
