@@ -17,6 +17,8 @@ def two_workers(directory):
         mock.patch.dict(os.environ),  # Dask sets OMP_NUM_THREADS=1 in this process too
         dask.config.set({"distributed.comm.timeouts.connect": PATIENCE}),
         dask.config.set({"distributed.comm.timeouts.tcp": PATIENCE}),
+        # Or the cluster gives up on a killed worker that takes long to start again.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": PATIENCE}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
