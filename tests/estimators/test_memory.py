@@ -1,5 +1,6 @@
 """Memory, and the size of what is saved, follow the size of the answer."""
 
+import gc
 import io
 import pickle
 import tracemalloc
@@ -11,6 +12,7 @@ from scipy import sparse
 from sklearn import kernel_ridge, svm
 
 import lt
+from lt.solvers.kernel_system import KernelSystem
 
 
 def with_peak(work):
@@ -46,6 +48,23 @@ def test_labels_for_many_rows_and_classes():
     labels, peak = with_peak(lambda: model.predict(X))
     assert (labels[:500] == model.predict_proba(X[:500]).argmax(axis=1)).all()
     assert peak < 30  # all scores at once would take 80
+
+
+@pytest.mark.parametrize(
+    "estimator", [lt.KernelLogisticRegression(), lt.KernelRidge(kernel="rbf", fit_intercept=True)]
+)
+def test_a_fit_frees_its_kernel_matrix_without_the_garbage_collector(estimator):
+    def systems():
+        return sum(type(each) is KernelSystem for each in gc.get_objects())
+
+    X = np.random.default_rng(0).standard_normal((2500, 3))
+    gc.disable()
+    try:
+        before = systems()
+        estimator.fit(X, X[:, 0] > 0)
+        assert systems() == before
+    finally:
+        gc.enable()
 
 
 def test_a_wide_linear_ridge_keeps_its_dual_form():

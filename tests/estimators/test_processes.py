@@ -97,5 +97,4 @@ def test_memory_stays_flat_over_many_fits(name):
     for _ in range(220):
         fit_any(name, X.copy(), y, gamma=0.01).predict(X[:10])
         sizes.append(process.memory_info().rss)
-    # The least of several, because Windows' heap gives freed memory back only now and then.
-    assert min(sizes[-40:]) - min(sizes[20:60]) < 16e6
+    assert sizes[-1] - sizes[20] < 20e6

@@ -43,11 +43,16 @@ class KernelSystem:
         self._factor = np.empty((0, self.size))
         self._spectra: list[Spectrum] = []  # after each block of `_factor`
 
-    @cached_property
+    @property
     def centred(self) -> "tuple[KernelSystem, Recentring | None]":
         """The system on which to solve a problem that has an offset, and the way back."""
+        # Kept, a pair with `self` in it would hold K until the garbage collector came.
+        return self._recentred or (self, None)
+
+    @cached_property
+    def _recentred(self) -> "tuple[KernelSystem, Recentring] | None":
         recentring = Recentring.of(self.gram)
-        return KernelSystem(recentring.gram, self.control) if recentring else self, recentring
+        return (KernelSystem(recentring.gram, self.control), recentring) if recentring else None
 
     def multiply(self, vectors: Floats) -> Floats:
         """``vectors @ K`` in float64, for vectors of shape (targets, rows)."""
