@@ -71,7 +71,10 @@ def test_affinity_limits_threads():
 
 
 def test_guards_may_be_left_in_any_order():
-    blas = threadpoolctl.ThreadpoolController().select(user_api="blas")
+    # Other tests' solvers may have loaded a BLAS that has no threads.
+    blas = threadpoolctl.ThreadpoolController().select(threading_layer="pthreads")
+    if not len(blas):
+        pytest.skip("no threaded OpenBLAS is loaded")
 
     def counts():
         return {library["num_threads"] for library in blas.info()}
