@@ -61,6 +61,11 @@ FITS = {
         lt.SVCCV(Cs=[0.1, 1, 10, 100], gammas=[0.03, 0.3]),
         two_classes(3000, 8),
     ),
+    "automatic": lambda: (lt.AutoKernelRegressor(random_state=0), regression(5000, 8)),
+    "ridge search, folds": lambda: (
+        lt.KernelRidgeCV(alphas=np.logspace(-3, 2, 30), cv=5),
+        regression(3000, 8),
+    ),
     "ridge search": lambda: (lt.KernelRidgeCV(alphas=[0.01, 0.1, 1, 10]), regression(2000, 8)),
 }
 

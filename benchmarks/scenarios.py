@@ -70,6 +70,9 @@ SCENARIOS = {
     "large-ridge": {
         "lt": Contender(lambda: lt.KernelRidge(kernel="rbf", gamma=0.25, tol=1e-6), 100_000),
     },
+    "rough-ridge": {
+        "lt": Contender(lambda: lt.KernelRidge(0.01, kernel="laplacian", tol=1e-6), 100_000),
+    },
     "subspace": {
         "lt": Contender(subspace_ridge, 300_000),
         "sklearn": Contender(nystroem_ridge, 300_000),
