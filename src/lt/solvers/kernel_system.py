@@ -8,6 +8,7 @@ would have, the next takes over.
 
 import math
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -15,7 +16,7 @@ import numpy as np
 
 from .._gram import Gram
 from .._gram.centring import Recentring
-from .._resources import available_memory
+from .._resources import available_memory, blas_threads
 from .._typing import Floats, Indices
 from .conjugate_gradients import LinearSolution, Operator, conjugate_gradients, relative_residual
 from .control import Control, Report
@@ -32,6 +33,7 @@ _MOST_STEPS = 10_000
 _SLOW_CYCLES_A_SECOND = 1e9
 # The share of a factorisation's cost that may go to finding out whether it can be avoided.
 _PROBING = 0.05
+_LIGHT_ROWS = 6000  # up to here, a low-rank factor is little work for BLAS
 
 
 class KernelSystem:
@@ -89,18 +91,23 @@ class KernelSystem:
         matrix = RidgeMatrix(self.gram, scale, ridge, self.control.threads)
         multiply = system(self.multiply)
         if self.size <= DIRECT_ROWS // 2 or ridge == 0 or not self.gram.definite:
-            return _refined(matrix.inverse(), multiply, targets, tol)
+            with _light_blas(self.size <= DIRECT_ROWS // 2 and len(targets) < 200):
+                return _refined(matrix.inverse(), multiply, targets, tol)
 
         costs = Costs(self.gram, len(targets), tol, kept=self._kept_bytes >= 2 * self.size**2)
         error = matrix.single_error() / ridge
         single, double = self._allowed(costs.single(error), 4), self._allowed(costs.double(), 8)
         iterate = partial(conjugate_gradients, multiply, targets, tol=tol, report=report)
-        if self._grow_factor(scale, ridge, costs, min(single, double)):
+        with _light_blas(self.size <= _LIGHT_ROWS):
+            iterative = self._grow_factor(scale, ridge, costs, min(single, double))
+        if iterative:
             root = Root(DiagonalCurvature(scale[None] ** 2), offset=False)
             can_fall_back = self._fits_in_memory(8) and not self.gram.low_rank
             rival = min(single, double, 2 * costs.double() if can_fall_back else math.inf)
+            with _light_blas(self.size <= _LIGHT_ROWS):
+                precondition = low_rank_inverse(self._factor, root, ridge, self.control.threads)
             solution = iterate(
-                low_rank_inverse(self._factor, root, ridge, self.control.threads),
+                precondition,
                 self.control,
                 patience=int(min(max(rival / costs.step(len(self._factor)), 50), _MOST_STEPS)),
                 rough_multiply=system(self._multiply_roughly) if self._rough_pays else None,
@@ -131,7 +138,9 @@ class KernelSystem:
         """Grows the low-rank factor while that pays; returns whether using it beats the rival."""
         most = max(min(self.affordable_rank, self.size // 2), 1)
         if self._growth is None:
-            if costs.iterative(0, 0) > rival:
+            if costs.iterative(0, 0) > rival or (
+                self.size <= DIRECT_ROWS and not self.gram.low_rank
+            ):
                 return False
             rng = np.random.default_rng(0)
             self._growth = growing_cholesky(self.gram, most, self.control, rng, scale**2)
@@ -192,6 +201,11 @@ class KernelSystem:
         # Scaled, to stay inside float32's range.
         size = np.abs(vectors).max(axis=1, keepdims=True) + np.finfo(float).tiny
         return size * self._single(vectors / size)
+
+
+def _light_blas(is_light: bool) -> AbstractContextManager[None]:
+    """Threads that BLAS wakes go on spinning, and cost the next pool more than light work gains."""
+    return blas_threads(1) if is_light else nullcontext()
 
 
 def _refined(invert: Operator, multiply: Operator, targets: Floats, tol: float) -> LinearSolution:

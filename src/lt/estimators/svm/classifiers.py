@@ -100,6 +100,9 @@ class _Classifier(Classifier, BaseSVM, ABC):
         self, gram: Gram, labels: Labels, pairs: OneVsOne, control: Control
     ) -> _Machines: ...
 
+    def _require_feasible(self, labels: Labels, pairs: OneVsOne) -> None:
+        """Raises before any kernel value is computed."""
+
     @all_or_nothing
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit a machine for each pair of classes.
@@ -117,6 +120,7 @@ class _Classifier(Classifier, BaseSVM, ABC):
         labels = Labels.checked(y, sample_weights, self.class_weight)
         self.classes_, self.class_weight_ = labels.classes, labels.class_weights
         pairs = OneVsOne(labels.codes, len(labels.classes), labels.weights)
+        self._require_feasible(labels, pairs)
 
         self._slopes, self._biases = np.empty(0), np.empty(0)
         self._source = self._source_order = None
@@ -328,6 +332,9 @@ class NuSVC(_Classifier):
         progress: bool = False,
     ) -> None:
         keep_parameters(locals())
+
+    def _require_feasible(self, labels: Labels, pairs: OneVsOne) -> None:
+        pairs.margin_errors(labels.sample_weights, labels.class_weights, check_nu(self.nu))
 
     def _solve(self, gram: Gram, labels: Labels, pairs: OneVsOne, control: Control) -> _Machines:
         nu = check_nu(self.nu)
