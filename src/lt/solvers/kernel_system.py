@@ -30,6 +30,7 @@ from .low_rank import growing_cholesky, low_rank_inverse
 DIRECT_ROWS = 2000
 _DEFAULT_MEMORY = 2 * 2**30
 _MOST_STEPS = 10_000
+_MANY_VECTORS = 16  # more are better served by the tile engine than by one pass for each
 _SLOW_CYCLES_A_SECOND = 1e9
 # The share of a factorisation's cost that may go to finding out whether it can be avoided.
 _PROBING = 0.05
@@ -58,8 +59,7 @@ class KernelSystem:
 
     def multiply(self, vectors: Floats) -> Floats:
         """``vectors @ K`` in float64, for vectors of shape (targets, rows)."""
-        # Many vectors are better served by the tile engine than by one pass for each.
-        if self.gram.low_rank or self.size <= DIRECT_ROWS or len(vectors) > 16:
+        if self.gram.low_rank or self.size <= DIRECT_ROWS or len(vectors) > _MANY_VECTORS:
             return self.gram.apply(vectors.T, threads=self.control.threads).T
         return self._double(vectors)
 
@@ -200,6 +200,9 @@ class KernelSystem:
     def _multiply_roughly(self, vectors: Floats) -> Floats:
         # Scaled, to stay inside float32's range.
         size = np.abs(vectors).max(axis=1, keepdims=True) + np.finfo(float).tiny
+        if len(vectors) > _MANY_VECTORS and not self._kept_bytes:
+            weights = (vectors / size).T
+            return size * self.gram.apply(weights, threads=self.control.threads, dtype=np.float32).T
         return size * self._single(vectors / size)
 
 
