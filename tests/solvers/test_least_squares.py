@@ -9,6 +9,7 @@ from lt._ext import cholesky
 from lt.kernels import Gaussian, Laplacian, Linear, Sigmoid
 from lt.losses import Square
 from lt.solvers import kernel_system
+from lt.solvers.conjugate_gradients import conjugate_gradients
 from lt.solvers.control import Control
 from lt.solvers.low_rank import pivoted_cholesky
 
@@ -139,3 +140,18 @@ def test_pivoted_cholesky_stops_at_the_rank():
     factor, pivots = pivoted_cholesky(gram, 50, Control(), rng=np.random.default_rng(0))
     assert len(pivots) == 5
     assert_allclose(factor.T @ factor, X @ X.T, atol=1e-9)
+
+
+def test_steps_go_on_gaining_after_a_rough_residual_is_replaced():
+    spectrum, targets = np.geomspace(1, 300, 2000), np.ones((1, 2000))
+    rough = spectrum * (1 + 3e-4 * np.random.default_rng(0).standard_normal(2000))
+
+    def steps(**options):
+        exact, unchanged = (lambda v: v * spectrum), (lambda v: v)
+        found = conjugate_gradients(
+            exact, targets, unchanged, Control(), tol=1e-9, patience=10_000, **options
+        )
+        np.testing.assert_allclose(found.vectors[0], 1 / spectrum, 1e-6)
+        return found.iterations
+
+    assert steps(rough_multiply=lambda v: v * rough) < 1.5 * steps()

@@ -53,7 +53,7 @@ def conjugate_gradients(
     """
     x = np.zeros_like(targets) if start is None else start.copy()
     residuals = targets.copy() if start is None else targets - multiply(x)
-    direction, previous = np.zeros_like(x), np.zeros(len(x))
+    direction, product, curvature = np.zeros_like(x), np.zeros_like(x), np.zeros(len(x))
     violation = relative_residual(residuals, targets)
     steps, status = 0, None
     while violation > tol and not status:
@@ -66,11 +66,12 @@ def conjugate_gradients(
             if rough_multiply and steps - first_step > max(patience // 4, 10):
                 break
             preconditioned = precondition(residuals)
-            alignment = dots(residuals, preconditioned)
-            direction = preconditioned + ratio(alignment, previous)[:, None] * direction
-            previous = alignment
+            # The usual shortcuts for these two numbers stall once a residual has been replaced.
+            overlap = ratio(dots(preconditioned, product), curvature)[:, None]
+            direction = preconditioned - overlap * direction
             product = (rough_multiply or multiply)(direction)
-            step = ratio(alignment, dots(direction, product))[:, None]
+            curvature = dots(direction, product)
+            step = ratio(dots(direction, residuals), curvature)[:, None]
             x += step * direction
             residuals -= step * product
             estimate = relative_residual(residuals, targets)
@@ -80,7 +81,7 @@ def conjugate_gradients(
         residuals = targets - multiply(x)
         before, violation = violation, relative_residual(residuals, targets)
         if violation > 10 * estimate:
-            previous = np.zeros_like(previous)  # the old direction belongs to another residual
+            curvature = np.zeros_like(curvature)  # the old direction belongs to another residual
         if rough_multiply and violation > 0.1 * before:
             rough_multiply = None
         elif not violation < 0.5 * before:
