@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 from lt._ext import core
@@ -10,3 +12,7 @@ def instruction_set(request):
     core.use_instruction_set(request.param)
     yield request.param
     core.use_instruction_set(usual)
+
+
+# A shell starts background jobs with Ctrl-C ignored, and a test that sends it would never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
