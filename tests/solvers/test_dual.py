@@ -133,6 +133,50 @@ def test_any_memory_budget_reaches_the_optimum(depth, cache_size):
 
 
 @pytest.mark.parametrize("offset", [True, False])
+@pytest.mark.parametrize("loss", [Hinge(), EpsilonInsensitive(0.1)], ids=repr)
+def test_a_vast_number_of_rows_holds_what_it_reports(loss, offset):
+    """They are solved in batches. Clean targets keep the support, and so the audit, small."""
+    X = np.random.default_rng(0).uniform(-2, 2, (80_000, 2))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] / 2
+    if isinstance(loss, Hinge):
+        X, y = X[np.abs(y) > 0.1], np.sign(y[np.abs(y) > 0.1])
+    assert len(y) > 70_000
+    model = lt.fit(X, y, loss=loss, kernel=Gaussian(1.0), lam=1e-6, offset=offset)
+    assert_certified(model, X, y, offset)
+
+
+def fit_in_batches(loss, **options):
+    """The budget holds a working set of 64, and several times as many variables are free."""
+    X, y = problem(loss, 1800)
+    return lt.fit(X, y, loss=loss, kernel=Gaussian(0.6), lam=5e-5, cache_size=0.01, **options), X, y
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-9])
+@pytest.mark.parametrize("offset", [True, False])
+@pytest.mark.parametrize("loss", [Hinge(), EpsilonInsensitive(0.15)], ids=repr)
+def test_batches_of_free_variables_hold_what_they_report(loss, offset, tol):
+    model, X, y = fit_in_batches(loss, offset=offset, tol=tol)
+    assert_certified(model, X, y, offset, tol)
+    assert np.sum(np.abs(model.coef) < 0.999 / (2 * model.lam * len(y))) > 200
+
+
+def test_batches_of_the_squared_hinge_reach_its_optimum():
+    model, X, y = fit_in_batches(Hinge(q=2), tol=1e-6)
+    slacks = np.maximum(1 - y * model.decision_function(X), 0)
+    coef = np.zeros(len(y))
+    coef[model.support] = model.coef
+    np.testing.assert_allclose(model.lam * len(y) * coef, y * slacks, atol=1e-6)
+
+
+def test_max_iter_ends_a_batch_with_a_true_report():
+    with pytest.warns(lt.ConvergenceWarning, match="max_iter=1500"):
+        model, X, y = fit_in_batches(Hinge(), max_iter=1500)
+    report = model.convergence
+    assert report.iterations == 1500
+    assert (report.objective, report.duality_gap) == pytest.approx(audit(model, X, y, True)[1:])
+
+
+@pytest.mark.parametrize("offset", [True, False])
 @pytest.mark.parametrize("kernel", [Linear(), Gaussian(4.0)], ids=repr)
 @pytest.mark.parametrize("depth", [100, 10**6])
 def test_sparse_rows_hold_what_they_report(depth, kernel, offset):

@@ -99,10 +99,13 @@ def test_same_model_on_wide_sparse_rows(name, classes, kernel):
         assert_allclose(dense(getattr(ours, attribute)), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "options", [{"cache_size": 1}, {"cache_size": 0.01, "gamma": 0.5}], ids=["sets", "batches"]
+)
 @pytest.mark.parametrize(("name", "classes"), CASES)
-def test_same_model_beyond_the_size_of_an_exact_solve(name, classes):
+def test_same_model_beyond_the_size_of_an_exact_solve(name, classes, options):
     X, y = blobs(1300, 8, classes) if classes else wave(1300, 8)
-    ours, theirs = both(name, X, y, cache_size=1)
+    ours, theirs = both(name, X, y, **options)
     assert_same(ours, theirs, X[:200], atol=1e-2)
     assert ours.convergence_.converged
     assert 0 <= ours.convergence_.duality_gap < 1e-3 * abs(ours.convergence_.objective)

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "batch.hpp"
 #include "selection.hpp"
 #include "thresholds.hpp"
 #include "verification.hpp"
@@ -24,6 +25,7 @@ public:
         : state_(state),
           options_(state.options),
           context_(context),
+          block_memory_(workspace.block),
           active_(state, context, workspace.cache, options_.budget_bytes * tuned::cache_share),
           selection_(state, largest_working_set()),
           working_set_(state, context, workspace.block) {
@@ -117,24 +119,30 @@ private:
     }
 
     void round(const Extremes& extremes, double goal) {
-        const bool whole = selection_.renew(active_.rows(), extremes);
+        using Scope = Selection::Scope;
+        const Scope scope = selection_.renew(active_.rows(), extremes);
+        const std::vector<Index>& variables = selection_.variables();
         const bool finishing =
-            options_.exact && whole && length(selection_.variables()) <= tuned::largest_finish;
-        const double partial =
-            length(active_.rows()) > tuned::vast ? tuned::vast_reduction : tuned::partial_reduction;
-        const double reduction = !whole      ? partial
-                                 : finishing ? tuned::finish_reduction
-                                 : single    ? tuned::single_reduction
-                                             : tuned::full_reduction;
+            options_.exact && scope == Scope::whole && length(variables) <= tuned::largest_finish;
+        const double reduction = scope == Scope::batch  ? tuned::batch_reduction
+                                 : scope == Scope::part ? tuned::partial_reduction
+                                 : finishing            ? tuned::finish_reduction
+                                 : single               ? tuned::single_reduction
+                                                        : tuned::full_reduction;
         const double next_check = active_.some_asleep() ? std::max(goal, wake_below_) : goal;
         const double target =
             std::max(tuned::round_aim * next_check, reduction * extremes.violation);
         const bool polishing = polish_limit_ && goal < options_.tol;
         const Index step_limit =
             std::min(state_.step_limit(), polishing ? *polish_limit_ : state_.step_limit());
-        working_set_.load(selection_.variables(), extremes, active_);
-        const bool end_exactly = finishing || (options_.exact && target <= goal);
-        spread(working_set_.solve(target, step_limit, end_exactly));
+        if (scope == Scope::batch) {
+            Batch<T> batch(state_, variables);
+            spread(batch.solve(context_, block_memory_, largest_working_set(), target, step_limit));
+        } else {
+            working_set_.load(variables, extremes, active_);
+            const bool end_exactly = finishing || (options_.exact && target <= goal);
+            spread(working_set_.solve(target, step_limit, end_exactly));
+        }
         polish_rounds_ += polishing;
     }
 
@@ -212,6 +220,7 @@ private:
     State& state_;
     const Options& options_;
     Context& context_;
+    Scratch& block_memory_;
     ActiveRows<T> active_;
     Selection selection_;
     WorkingSet<T> working_set_;

@@ -52,16 +52,14 @@ void Selection::add_free_variables() {
     }
 }
 
-void Selection::keep_free_variables(Index all_free) {
+void Selection::keep_free_variables(Index most) {
     std::vector<Index> free;
     for (Index v : variables_) {
         chosen_[v] = false;
         if (!easy_ && state_.is_free(v)) free.push_back(v);
     }
     variables_.clear();
-    const bool crowded = all_free > tuned::most_kept * largest_size_;
-    const Index room = crowded ? tuned::crowded_kept * largest_size_ : length(free);
-    const Index dropped = std::max<Index>(length(free) - room, 0);
+    const Index dropped = std::max<Index>(length(free) - most, 0);
     for (Index i = dropped; i < length(free); ++i) add(free[i]);
 }
 
@@ -73,17 +71,29 @@ void Selection::take_all(const std::vector<Index>& active_rows) {
     }
 }
 
-bool Selection::renew(const std::vector<Index>& active_rows, const Extremes& extremes) {
+Selection::Scope Selection::renew(const std::vector<Index>& active_rows, const Extremes& extremes) {
     const Problem& problem = state_.problem;
     ++round_;
     Index support = 0, all_free = 0;
     for (double c : state_.coef) support += c != 0;
     for (Index v = 0; v < problem.size(); ++v) all_free += state_.is_free(v);
     judge_last_round(support, extremes.violation);
-    keep_free_variables(all_free);
+    // Costly kernel values are better off in the cache, which a batch does without.
+    const bool overflowing = !easy_ && all_free > tuned::overflowing * largest_size_ &&
+                             problem.gram->traits.entry_cost < tuned::cached_entry;
+    if (overflowing || length(active_rows) > tuned::vast) {
+        const Index most =
+            std::max(tuned::batch_fresh, length(active_rows) / tuned::rows_per_batch_fresh);
+        keep_free_variables(tuned::batch_kept * most);
+        add_violators(active_rows, extremes, tuned::batch_clear_violation,
+                      std::min(tuned::first_batch + support, most));
+        return Scope::batch;
+    }
+
+    const bool crowded = all_free > tuned::most_kept * largest_size_;
+    keep_free_variables(crowded ? tuned::crowded_kept * largest_size_ : all_free);
     const Index kept = length(variables_);
-    const Index most = std::max(easy_ ? tuned::easy_fresh : tuned::most_fresh,
-                                length(active_rows) / tuned::rows_per_fresh);
+    const Index most = easy_ ? tuned::easy_fresh : tuned::most_fresh;
     const Index by_support = std::min<Index>(tuned::fresh_by_support * support, most);
     const Index fresh =
         std::min(std::max<Index>({tuned::least_fresh, by_support, kept / 2}), largest_size_ - kept);
@@ -91,24 +101,37 @@ bool Selection::renew(const std::vector<Index>& active_rows, const Extremes& ext
     const Index active = length(active_rows) * (problem.size() / problem.row_count());
     if (active <= std::min<Index>(kept + fresh * 3 / 2, largest_size_)) {
         take_all(active_rows);
-        return true;
+        return Scope::whole;
     }
-    const int groups = std::max(problem.groups, 1);
+    add_violators(active_rows, extremes, tuned::clear_violation, fresh);
+    return Scope::part;
+}
+
+void Selection::renew_in_batch(const std::vector<Index>& rows, const Extremes& extremes,
+                               Index moves) {
+    ++round_;
+    keep_free_variables(std::min(tuned::inner_kept + tuned::inner_kept_per_move * moves,
+                                 tuned::crowded_kept * largest_size_));
+    add_violators(rows, extremes, tuned::inner_clear_violation,
+                  std::min(tuned::inner_fresh, largest_size_ - length(variables_)));
+}
+
+void Selection::add_violators(const std::vector<Index>& active_rows, const Extremes& extremes,
+                              double clear_share, Index count) {
+    const int groups = std::max(state_.problem.groups, 1);
     for (int group = 0; group < groups; ++group) {
         for (int direction : {1, -1})
-            add_violators(active_rows, extremes, group, direction, fresh / (2 * groups));
+            add_one_kind(active_rows, extremes, clear_share, group, direction,
+                         count / (2 * groups));
     }
-    return false;
 }
 
 // Adds `count` variables that want to move in a direction, or come closest to it. The very worst
 // violators tend to be alike, and one step would settle them all, so all that are in clear
 // violation stand an equal chance. The worst is always taken, which guarantees progress.
-void Selection::add_violators(const std::vector<Index>& active_rows, const Extremes& extremes,
-                              int group, int direction, Index count) {
-    const double share =
-        length(active_rows) > tuned::vast ? tuned::vast_clear_violation : tuned::clear_violation;
-    const double jitter = 1e-9 * extremes.violation, clear = share * extremes.violation;
+void Selection::add_one_kind(const std::vector<Index>& active_rows, const Extremes& extremes,
+                             double clear_share, int group, int direction, Index count) {
+    const double jitter = 1e-9 * extremes.violation, clear = clear_share * extremes.violation;
     const double worst = direction > 0 ? extremes.rising[group] : extremes.falling[group];
     const Index salt = round_ << 32;
     const auto urgency = [&](Index v, double gradient) {

@@ -9,8 +9,12 @@ class Selection {
 public:
     Selection(const State& state, Index largest_size);
 
-    // Returns whether the set holds every active variable.
-    bool renew(const std::vector<Index>& active_rows, const Extremes&);
+    // A set holds every active variable, or some of them, or so many that it needs a `Batch`.
+    enum class Scope { whole, part, batch };
+    Scope renew(const std::vector<Index>& active_rows, const Extremes&);
+
+    // For a small round within a batch, whose earlier rounds made so many `moves`.
+    void renew_in_batch(const std::vector<Index>& rows, const Extremes&, Index moves);
 
     void take_all(const std::vector<Index>& active_rows);
 
@@ -24,10 +28,12 @@ private:
 
     void judge_last_round(Index support, double violation);
     void add_free_variables();
-    void keep_free_variables(Index all_free);
+    void keep_free_variables(Index most);
     void add(Index variable);
-    void add_violators(const std::vector<Index>& active_rows, const Extremes&, int group,
-                       int direction, Index count);
+    void add_violators(const std::vector<Index>& active_rows, const Extremes&, double clear_share,
+                       Index count);
+    void add_one_kind(const std::vector<Index>& active_rows, const Extremes&, double clear_share,
+                      int group, int direction, Index count);
 
     const State& state_;
     const Index largest_size_;

@@ -42,11 +42,21 @@ constexpr Index long_round = 10;      // steps a variable, after which a smaller
 constexpr double mostly_free = 0.75;  // of the set; with more, no set is much smaller
 constexpr int idle_rounds = 2;        // sets are random, so one round without a move proves little
 
-// Rounds over a vast number of active rows, in which the passes cost far more than the steps.
-constexpr Index rows_per_fresh = 60;  // so sets grow with the rows
-constexpr Index vast = rows_per_fresh * most_fresh;
-constexpr double vast_clear_violation = 0.02;  // mild violators balance the others within a set
-constexpr double vast_reduction = 0.3;         // a set that is solved further overshoots
+// Batches.
+constexpr Index vast = 60'000;  // active rows, over which a pass costs far more than a set's steps
+constexpr double overflowing = 1.5;  // free variables over the largest set; sets then gain little
+constexpr Index first_batch = 1000;  // new variables; they grow with the support,
+constexpr Index batch_fresh = 5000, rows_per_batch_fresh = 20;  // up to the larger of these
+constexpr Index batch_kept = 2;    // free variables for each new one; more make its rounds long
+constexpr Index batch_moves = 10;  // a variable; by then the other rows should have their say
+constexpr double batch_clear_violation = 0.02;  // mild violators balance the others within a batch
+constexpr double batch_reduction = 0.3;         // a batch that is solved further overshoots
+
+// The small rounds within a batch.
+constexpr Index inner_fresh = 600;  // their products are short, so a large block does not pay
+constexpr double inner_kept = 300, inner_kept_per_move = 0.02;  // a slow batch needs more at once
+constexpr double inner_clear_violation = 0.2;  // a batch is a varied choice already
+constexpr double inner_aim = 0.6;  // of the batch's target, since the next round undoes some
 
 // Newton steps.
 constexpr double least_newton_share = 0.5, most_newton_share = 16;  // of coordinate steps' time
