@@ -208,6 +208,19 @@ def test_a_seed_gives_the_same_result_for_every_form_of_the_rows():
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(5))
+def test_rounding_does_not_decide_the_centres(seed):
+    """Every vector of a hard margin is free, so the first pick is a tie."""
+    X, y = blobs(200, 6)
+    jitters = 1e-14 * np.random.default_rng(seed).standard_normal((4, *X.shape))
+    first, *others = (
+        compress(lt.SVC(C=1e4).fit(rows, y), rows, n_centers=10, random_state=seed).centers_
+        for rows in X + jitters
+    )
+    for centers in others:
+        np.testing.assert_allclose(centers, first, atol=1e-12)
+
+
 def test_column_names_are_checked():
     X, y = classes(2)
     frame = pd.DataFrame(X, columns=["a", "b"], index=np.arange(600)[::-1])

@@ -20,6 +20,9 @@ _DEPENDENT = 1e-10
 # Near twins of a picked centre lower the norm well, but by huge coefficients of opposite signs.
 # This share of the mean d² is added to each d², which keeps them out.
 _DAMPING = 1e-2
+# An SVM has one value at all free vectors of a class. Earlier rows are favoured by up to this
+# share, so that order breaks such ties, and not rounding, which differs among processors.
+_FAVOUR = 1e-4
 
 
 def project(
@@ -59,7 +62,7 @@ def project(
 
 
 def _gains(errors: Floats, left: Floats, negligible: Floats, damping: float) -> Floats:
-    squares = np.einsum("ij,ij->i", errors, errors)
+    squares = np.einsum("ij,ij->i", errors, errors) * np.linspace(1 + _FAVOUR, 1, len(left))
     return np.divide(squares, left + damping, out=np.zeros_like(left), where=left > negligible)
 
 
