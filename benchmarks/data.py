@@ -12,18 +12,25 @@ def read(path: Path) -> list[NDArray]:
         return [file[name] for name in ("X_train", "y_train", "X_test", "y_test")]
 
 
-def regression(rows: int, features: int) -> tuple[NDArray, NDArray]:
+def regression(rows: int, features: int, noise: float = 0.3) -> tuple[NDArray, NDArray]:
     """A smooth function of a few directions, plus noise; the same function for any `rows`."""
     directions = np.random.default_rng(0).standard_normal((features, 3)) / features**0.5
     X = np.random.default_rng(1).standard_normal((rows, features))
     a, b, c = (X @ directions).T
-    return X, np.sin(2 * a) + b * c + 0.3 * np.random.default_rng(2).standard_normal(rows)
+    return X, np.sin(2 * a) + b * c + noise * np.random.default_rng(2).standard_normal(rows)
 
 
 def two_classes(rows: int, features: int) -> tuple[NDArray, NDArray]:
     """Overlapping classes with a curved boundary."""
     X, y = regression(rows, features)
     return X, (y > 0).astype(int)
+
+
+def mislabelled(rows: int, features: int) -> tuple[NDArray, NDArray]:
+    """A sharp, curved boundary, but a third of the labels are flipped at random."""
+    X, y = regression(rows, features, noise=0)
+    flipped = np.random.default_rng(3).random(rows) < 1 / 3
+    return X, ((y > 0) ^ flipped).astype(int)
 
 
 def many_classes(rows: int, features: int, classes: int) -> tuple[NDArray, NDArray]:

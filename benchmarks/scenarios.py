@@ -50,6 +50,13 @@ def nystroem_ridge() -> Any:
     return make_pipeline(Nystroem(gamma=0.25, n_components=2000, random_state=0), Ridge())
 
 
+def unequal_svcs(
+    rows: int, peer_rows: int, generate: Callable | None = None
+) -> dict[str, Contender]:
+    pair = svc_pair(rows, generate, gamma=0.25)
+    return pair | {"sklearn": pair["sklearn"]._replace(rows=peer_rows)}
+
+
 SCENARIOS = {
     "svc-search": {
         "lt": Contender(lambda: lt.SVCCV(Cs=CS, gammas=GAMMAS, cv=5), 5000),
@@ -63,10 +70,8 @@ SCENARIOS = {
             lambda: GridSearchCV(KernelRidge(kernel="rbf", gamma=0.25), {"alpha": ALPHAS}), 5000
         ),
     },
-    "large-svc": {
-        "lt": Contender(lambda: lt.SVC(gamma=0.25), 300_000),
-        "sklearn": Contender(lambda: svm.SVC(gamma=0.25, cache_size=2000), 60_000),
-    },
+    "large-svc": unequal_svcs(300_000, 60_000),
+    "million-svc": unequal_svcs(1_000_000, 100_000, partial(data.mislabelled, features=8)),
     "large-ridge": {
         "lt": Contender(lambda: lt.KernelRidge(kernel="rbf", gamma=0.25, tol=1e-6), 100_000),
     },
