@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 
 from .._gram import Gram
 from .._resources import require_memory
-from .._solvers.ridge.low_rank import GreedyBasis
+from .._solvers.pivoting import GreedyBasis
 from .._typing import Floats, Indices
 
 _BLOCK = 128

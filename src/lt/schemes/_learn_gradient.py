@@ -19,8 +19,8 @@ from .._data import dense, number
 from .._resources import blas_work, require_memory, safe_symmetric_products
 from .._solvers.control import Control
 from .._solvers.differences import along_differences, median_distance
+from .._solvers.pivoting import GreedyBasis
 from .._solvers.ridge.conjugate_gradients import conjugate_gradients
-from .._solvers.ridge.low_rank import GreedyBasis
 from .._solvers.sample import Sample
 from .._solvers.solution import Solution, convergence_of
 from .._state import Public

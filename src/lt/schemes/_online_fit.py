@@ -209,7 +209,7 @@ class _DualFunction:
         return support.copy() if indexed else self.pool[self.active], self.coef, support
 
     def _project(self) -> None:
-        from .._solvers.ridge.low_rank import GreedyBasis
+        from .._solvers.pivoting import GreedyBasis
 
         # One thread, so that our pool does not compete with LAPACK's spinning one.
         K = self.gram.block(self.active, self.active, threads=1)

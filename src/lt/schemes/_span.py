@@ -10,7 +10,7 @@ from scipy import linalg
 from .._data import is_sparse
 from .._resources import blas_work, require_memory
 from .._solvers.control import Control
-from .._solvers.ridge.low_rank import pivoted_cholesky
+from .._solvers.pivoting import pivoted_cholesky
 from .._solvers.sample import Sample
 from .._typing import Floats, Indices
 from ..kernels import Linear, Polynomial

@@ -7,9 +7,9 @@ import lt
 from lt import _resources
 from lt._ext import cholesky
 from lt._solvers.control import Control
+from lt._solvers.pivoting import pivoted_cholesky
 from lt._solvers.ridge import kernel_system
 from lt._solvers.ridge.conjugate_gradients import conjugate_gradients
-from lt._solvers.ridge.low_rank import pivoted_cholesky
 from lt.kernels import Gaussian, Laplacian, Linear, Sigmoid
 from lt.losses import Square
 

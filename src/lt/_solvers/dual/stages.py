@@ -11,6 +11,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,11 @@ from ..control import Control, Report
 from ..solution import Solution, joined
 from .native import DualProblem, Options, solve_natively
 from .sampling import at_bounds, group_sums, sample_problem
+
+# They need SciPy, which a small fit should not wait for.
+if TYPE_CHECKING:
+    from ..interpolation.bounded import Plan
+    from ..interpolation.nystrom import Nystrom
 
 # With fewer rows or support vectors, setting up the approximations costs more than they save.
 LEAST_ROWS, LEAST_SUPPORT, LEAST_ENTRIES = 60_000, 25_000, 6e9
@@ -63,9 +69,11 @@ def solve_in_stages(
         solve(cold, replace(options, pause_steps=FIRST_STEPS, pause_rows=LEAST_ROWS))
     for run in [run for run in runs if run.is_open]:
         with blas_threads(1):  # so that no result depends on the threads
-            if (tol := run.steer()) is not None:
-                solve([run], Options(max(tol, options.tol), exact_objective=False, checked=False))
-                run.interpolate()
+            if steering := run.steer():
+                tol = max(steering.tol, options.tol)
+                solve([run], Options(tol, exact_objective=False, checked=False))
+                run.interpolate(steering)
+                del steering  # frees its factor before the next is made
     if unfinished := [run for run in runs if run.is_open]:
         solve(unfinished, options)
     solutions = iter(run.solution for run in runs)
@@ -73,6 +81,13 @@ def solve_in_stages(
         next(solutions) if problem.splits is None else joined([next(solutions) for _ in own])
         for problem, own in zip(problems, parts, strict=True)
     ]
+
+
+class _Steering(NamedTuple):
+    exact: DualProblem  # as it stood before
+    nystrom: "Nystrom"
+    plan: "Plan"
+    tol: float
 
 
 class _Run:
@@ -106,9 +121,9 @@ class _Run:
             start_errors=solution.errors,
         )
 
-    def steer(self) -> float | None:
-        """If it pays, gives the problem a steering Gram and a start, and returns a tol for them."""
-        problem = self.exact_problem = self.problem
+    def steer(self) -> _Steering | None:
+        """If it pays, gives the problem a steering Gram and a start."""
+        problem = self.problem
         if len(self.rows) < LEAST_ROWS or not np.isfinite(problem.upper - problem.lower).all():
             return None
         forecast, misplaced, spread = self._forecast()
@@ -139,7 +154,6 @@ class _Run:
         error = norm * nystrom.typical_residual
         if not (error < _ROUGH_ERROR * spread and len(nystrom.pivots)):
             return None
-        self.approximations = nystrom, plan
         start = problem.start
         if sampled is not None:
             values = nystrom.apply(coef[coef != 0], sources[coef != 0], self.rows)
@@ -148,14 +162,14 @@ class _Run:
         self.problem = replace(
             problem, gram=nystrom.steering_gram(), start=start, start_values=None, start_errors=None
         )
-        return math.inf if sampled is None else _STEERING_TOL * error
+        tol = math.inf if sampled is None else _STEERING_TOL * error
+        return _Steering(problem, nystrom, plan, tol)
 
-    def interpolate(self) -> None:
+    def interpolate(self, steering: _Steering) -> None:
         """Gives the problem back its own Gram, and bounded values for where it now stands."""
         from ..interpolation.bounded import bounded_values
 
-        steered, exact = self.solution, self.exact_problem
-        nystrom, plan = vars(self).pop("approximations")
+        steered, (exact, nystrom, plan, _) = self.solution, steering
         self.is_open = True
         if not steered.converged and steered.objective - steered.gap < 0:
             self.problem = exact  # a limit came while the guess was still worse than no fit

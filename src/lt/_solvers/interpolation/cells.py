@@ -14,7 +14,7 @@ from ..._gram import Gram
 from ..._resources import blas_threads
 from ..._typing import Floats, Indices
 from ..control import Control
-from ..ridge.low_rank import growing_cholesky
+from ..pivoting import growing_cholesky
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

@@ -12,7 +12,7 @@ from ..._ext import core
 from ..._gram import Gram
 from ..._typing import Floats, Indices
 from ..control import Control
-from ..ridge.low_rank import growing_cholesky
+from ..pivoting import growing_cholesky
 
 # A first factor on many rows shows which of them are unusual.
 _POOL_ROWS, _FIRST_RANK = 24_000, 128

@@ -16,10 +16,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._typing import Floats
+from ..pivoting import pivoted_cholesky
 from ..ridge.conjugate_gradients import Operator, conjugate_gradients
 from ..ridge.curvature import Curvature, Root
 from ..ridge.kernel_system import KernelSystem
-from ..ridge.low_rank import low_rank_inverse, pivoted_cholesky
+from ..ridge.low_rank import low_rank_inverse
 
 _FORCING = 0.03  # ‖e‖ against the square root of twice the gain
 _LARGEST_INNER = 5000

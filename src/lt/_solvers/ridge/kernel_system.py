@@ -18,12 +18,13 @@ from ..._gram.centring import Recentring
 from ..._resources import available_memory, blas_work
 from ..._typing import Floats, Indices
 from ..control import Control, Report
-from ..interpolation.compressed import MOST_STEPS, CompressedSystem, cheapest_plan
+from ..pivoting import growing_cholesky
+from .compressed import MOST_STEPS, CompressedSystem, cheapest_plan
 from .conjugate_gradients import LinearSolution, Operator, conjugate_gradients, relative_residual
 from .costs import Costs, Spectrum
 from .curvature import DiagonalCurvature, Root
 from .factorisation import RidgeMatrix
-from .low_rank import growing_cholesky, low_rank_inverse
+from .low_rank import low_rank_inverse
 
 # Up to here a product is quick in any precision, and a factorisation is never worth cutting short.
 # Up to half as many rows, nothing is quicker than a float64 factorisation.
@@ -126,11 +127,13 @@ class KernelSystem:
             can_fall_back = self._fits_in_memory(8) and not self.gram.low_rank
             rival = min(single, double, 2 * costs.double() if can_fall_back else math.inf)
             precondition = low_rank_inverse(self._factor, root, ridge, self.control.threads)
+            # Float32 errors that exceed the ridge would make the system indefinite.
+            rough = self._rough_pays and error < 1
             solution = iterate(
                 precondition,
                 self.control,
                 patience=int(min(max(rival / costs.step(len(self._factor)), 50), _MOST_STEPS)),
-                rough_multiply=system(self._multiply_roughly) if self._rough_pays else None,
+                rough_multiply=system(self._multiply_roughly) if rough else None,
                 start=start,
             )
             if solution.status != "stalled" or rival == math.inf:
@@ -174,10 +177,6 @@ class KernelSystem:
 
     def _grow_factor(self, scale: Floats, ridge: float, costs: Costs, rival: float) -> bool:
         """Grows the low-rank factor while that pays; returns whether using it beats the rival."""
-        with blas_work(self.size * _USUAL_RANK**2):
-            return self._grow_while_it_pays(scale, ridge, costs, rival)
-
-    def _grow_while_it_pays(self, scale: Floats, ridge: float, costs: Costs, rival: float) -> bool:
         most = max(min(self.affordable_rank, self.size // 2), 1)
         if self._growth is None:
             if costs.iterative(0, 0) > rival or (
@@ -186,23 +185,24 @@ class KernelSystem:
                 return False
             rng = np.random.default_rng(0)
             self._growth = growing_cholesky(self.gram, most, self.control, rng, scale**2)
-        while True:
-            if self._spectra:
-                now, spent = self._spectra[-1], costs.pivoting(len(self._factor))
-                ranks = np.geomspace(now.rank, most, 12).astype(int).tolist()
-                plans = [
-                    costs.pivoting(rank)
-                    - spent
-                    + costs.iterative(rank, now.at(rank).condition(ridge))
-                    for rank in ranks
-                ]
-                if min(plans) > rival and spent > _PROBING * rival:
-                    return False
-                if min(plans) > 0.95 * plans[0] and plans[0] <= rival:
-                    return True
-            if (grown := next(self._growth, None)) is None:
-                return not self._spectra or plans[0] <= rival
-            self._note_spectrum(grown[0], grown[2], scale)
+        with blas_work(self.size * _USUAL_RANK**2):
+            while True:
+                if self._spectra:
+                    now, spent = self._spectra[-1], costs.pivoting(len(self._factor))
+                    ranks = np.geomspace(now.rank, most, 12).astype(int).tolist()
+                    plans = [
+                        costs.pivoting(rank)
+                        - spent
+                        + costs.iterative(rank, now.at(rank).condition(ridge))
+                        for rank in ranks
+                    ]
+                    if min(plans) > rival and spent > _PROBING * rival:
+                        return False
+                    if min(plans) > 0.95 * plans[0] and plans[0] <= rival:
+                        return True
+                if (grown := next(self._growth, None)) is None:
+                    return not self._spectra or plans[0] <= rival
+                self._note_spectrum(grown[0], grown[2], scale)
 
     def _note_spectrum(self, factor: Floats, trace: float, scale: Floats) -> None:
         self._factor, rank = factor, len(factor)

@@ -16,7 +16,7 @@ from ..._gram import Gram, require_finite
 from ..._resources import require_memory
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel, require_definite
-from ..ridge.low_rank import ranked_cholesky
+from ..pivoting import ranked_cholesky
 
 # A centre is dropped if the others explain all but this share of its K(t, t).
 _DEPENDENT = 1e-10

@@ -10,7 +10,7 @@ from ..._resources import require_memory
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel, require_definite
 from ..control import Control
-from ..ridge.low_rank import pivoted_cholesky
+from ..pivoting import pivoted_cholesky
 from .rows import Block, Table
 
 _CANDIDATES_PER_CENTER = 5

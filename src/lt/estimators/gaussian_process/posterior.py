@@ -11,7 +11,7 @@ from ..._gram import require_finite
 from ..._resources import blas_threads, require_memory, safe_symmetric_products
 from ..._solvers.control import Control, collect_statuses
 from ..._solvers.ridge.band_reduction import product
-from ..._solvers.ridge.factorisation import Cholesky, RidgeMatrix
+from ..._solvers.ridge.factorisation import Cholesky
 from ..._solvers.ridge.kernel_system import KernelSystem
 from ..._solvers.ridge.least_squares import solve_ridge
 from ..._solvers.solution import Solution
@@ -23,12 +23,6 @@ from .derivatives import DifferentiableKernel
 _BATCH_ENTRIES, _LEAST_BATCH = 2**22, 128
 # A local deviation is conditioned on this many rows, and a local covariance on at most so many.
 _NEIGHBOURS, _MOST_JOINT_NEIGHBOURS = 256, 5000
-
-
-class _DoubleSystem(KernelSystem):
-    """For noise so small that float32 kernel values would make the system indefinite."""
-
-    _rough_pays = False
 
 
 @dataclass(eq=False)
@@ -71,8 +65,7 @@ class Posterior:
                 "on every row. Raise alpha, add a WhiteKernel, or use likelihood='exact'."
             )
         gram, ridge = self.signal._gram(self.X), float(np.median(noise))
-        single_error = RidgeMatrix(gram, np.sqrt(ridge / noise), ridge, 1).single_error()
-        system = (KernelSystem if single_error < ridge else _DoubleSystem)(gram, control)
+        system = KernelSystem(gram, control)
         with collect_statuses():
             return solve_ridge(system, Y, ridge / noise, ridge, offset=False, start=start)
 

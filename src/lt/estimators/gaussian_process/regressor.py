@@ -1,32 +1,25 @@
-"""The estimator: its parameters, checks and fitted attributes."""
+"""The estimator: its parameters, its fits and its predictions."""
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
-from sklearn.gaussian_process import kernels as gp
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from ..._data import as_targets, dense, finite_floats, integer, is_sparse, unmasked
 from ..._data.hashes import hash_sample, merge_hashes
-from ..._data.stored import require, require_floats, require_rows
-from ..._predictor import Expansion, Member, Predictor
-from ..._predictor.readouts import Values
 from ..._resources import blas_threads, require_memory, thread_count
 from ..._solvers.control import Control
 from ..._solvers.marginal_likelihood import log_density
 from ..._typing import Floats, Rows
-from ...kernels import Custom, Kernel, Linear, from_scikit_learn
+from ...kernels import Custom, Linear
 from ...model import Convergence
 from ..base import (
-    BaseStored,
     ConvergenceWarning,
     all_or_nothing,
     keep_parameters,
@@ -39,14 +32,14 @@ from ..scoring import Regressor
 from .adapter import as_scikit_learn
 from .hyperparameters import Likelihood, Optimum, Search
 from .posterior import Posterior
-from .storage import as_data, from_data
+from .state import LIKELIHOODS, BaseProcess, signal_kernel
 
 # By default, the exact likelihood is maximised on up to this many rows.
 _EXACT_ROWS = 5000
-_LIKELIHOODS = ("auto", "exact", "neighbourhoods")
+_LIKELIHOODS = ("auto", *LIKELIHOODS)
 
 
-class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseStored):
+class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseProcess):
     __doc__ = f"""Gaussian-process regression, which learns its kernel by the marginal likelihood.
 
     It has the interface of scikit-learn's class, and goes on to rows that are too many for that.
@@ -135,7 +128,6 @@ class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseStored):
     (array([3., 0.]), array([0., 1.]))
     """
 
-    kernel: Any
     alpha: Any
     optimizer: Any
     n_restarts_optimizer: int
@@ -151,13 +143,6 @@ class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseStored):
     n_jobs: int | None
     progress: bool
     warm_start: bool
-    kernel_: Any
-    _stored = (
-        *("kernel_", "X_train_", "y_train_", "alpha_", "log_marginal_likelihood_value_"),
-        *("likelihood_", "deviations_", "convergence_", "n_iter_"),
-        *("_y_train_mean", "_y_train_std", "_alphas", "_row_hashes"),
-    )
-    _derived = ("_predictor", "_posterior")
 
     def __init__(
         self,
@@ -295,14 +280,6 @@ class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseStored):
         tags.requires_fit, tags.input_tags.sparse = False, True
         return tags
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
-        # Predictions follow a fitted attribute that the user replaces.
-        if name in self._stored:
-            self.__dict__.pop("_predictor", None)
-        if name in ("kernel_", "X_train_"):
-            self.__dict__.pop("_posterior", None)
-
     def _control(self) -> Control:
         require_flags(self, "normalize_y", "copy_X_train", "warm_start", "progress")
         integer("n_restarts_optimizer", self.n_restarts_optimizer, least=0)
@@ -329,7 +306,7 @@ class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseStored):
         else:
             X = training_rows(self, X, Custom(np.inner))
         kernel = as_scikit_learn(kernel, X.shape[-1])
-        return _signal(kernel, X)._rows("X", _dense_rows(X)), kernel
+        return signal_kernel(kernel, X)._rows("X", _dense_rows(X)), kernel
 
     def _set_targets(self, y: Floats) -> None:
         count = y[0].size
@@ -416,19 +393,6 @@ class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseStored):
         self._condition(control, Optimum(np.empty(0), 0), 0, start)
         return self
 
-    @cached_property
-    def _posterior(self) -> Posterior:
-        X, exact = self.X_train_, self.deviations_ == "exact"
-        return Posterior(self.kernel_, _signal(self.kernel_, X), X, self._alphas, exact)
-
-    @cached_property
-    def _predictor(self) -> Predictor:
-        check_is_fitted(self, "kernel_")
-        X = self.X_train_
-        coef = np.ascontiguousarray(np.atleast_2d((self.alpha_ * self._y_train_std).T))
-        mean = Expansion(self._posterior.signal, X, coef, np.atleast_1d(self._y_train_mean))
-        return Predictor((Member(mean, np.arange(len(X))),), Values(flat=len(coef) == 1))
-
     def _query_rows(self, X: Any) -> Rows:
         return _dense_rows(query_rows(self, X))
 
@@ -462,45 +426,6 @@ class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseStored):
         spread = kernel(X) if return_cov else np.sqrt(kernel.diag(X))
         return mean, _squeezed(spread[..., None] * ones)
 
-    def __getstate__(self) -> Any:
-        # As plain data, `kernel_` names no private class.
-        state = super().__getstate__()
-        _convert_kernel(state[0] if isinstance(state, tuple) else state, as_data)
-        return state
-
-    def _file_parameters(self) -> dict[str, Any]:
-        return super()._file_parameters() | {"kernel": as_data(self.kernel)}
-
-    def _file_state(self) -> dict[str, Any]:
-        return _convert_kernel(super()._file_state(), as_data)
-
-    def _restore(self, state: dict[str, Any], version: int, *, check: bool = False) -> None:
-        super()._restore(_convert_kernel(dict(state), from_data), version, check=check)
-
-    def _restore_from_file(self, state: dict[str, Any], version: int) -> None:
-        self.kernel = from_data(self.kernel)
-        super()._restore_from_file(state, version)
-
-    def _check_state(self) -> None:
-        size, targets = len(self.X_train_), self.y_train_.shape[1:2]
-        require(isinstance(self.kernel_, gp.Kernel), "the kernel has the wrong type")
-        require(isinstance(self.convergence_, Convergence), "convergence_ has the wrong type")
-        require(self.likelihood_ in _LIKELIHOODS[1:], "likelihood_ is unknown")
-        require(self.deviations_ in ("exact", "local"), "deviations_ is unknown")
-        require_rows("X_train_", self.X_train_, size, self.n_features_in_)
-        require_floats("the alphas", self._alphas, (size,))
-        for name in "y_train_", "alpha_":
-            require_floats(name, getattr(self, name), (size, *targets))
-        for name in "_y_train_mean", "_y_train_std":
-            require_floats(name, getattr(self, name), targets, targets or (1,))
-        require_floats("the kernel's value", self.kernel_(self.X_train_[:1]) + 0.0, (1, 1))
-
-
-def _convert_kernel(state: dict[str, Any], convert: Callable[[Any], Any]) -> dict[str, Any]:
-    if "kernel_" in state:
-        state["kernel_"] = convert(state["kernel_"])
-    return state
-
 
 def _dense_rows(X: Rows) -> Rows:
     """scikit-learn's kernels take no others."""
@@ -509,10 +434,6 @@ def _dense_rows(X: Rows) -> Rows:
     what = f"A Gaussian process's dense copy of {X.shape[0]:,} × {X.shape[1]:,} sparse rows"
     require_memory(16 * X.shape[0] * X.shape[1], what, "KernelRidge keeps them sparse.")
     return np.ascontiguousarray(dense(X))
-
-
-def _signal(kernel: Any, X: Rows) -> Kernel:
-    return Custom(kernel) if X.dtype == object else from_scikit_learn(kernel, X.shape[1])
 
 
 def _layout(kernel: Any) -> list[tuple[str, int]]:

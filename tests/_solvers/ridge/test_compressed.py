@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 import lt
-from lt._solvers.interpolation import compressed
-from lt._solvers.ridge import kernel_system
+from lt._solvers.ridge import compressed, kernel_system
 from lt.kernels import Gaussian, Matern, RationalQuadratic
 
 SIZE = 3000

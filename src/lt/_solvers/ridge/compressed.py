@@ -19,12 +19,18 @@ from ..._gram import Gram
 from ..._resources import blas_threads
 from ..._typing import Floats, Indices
 from ..control import Control
-from ..ridge.conjugate_gradients import Operator, conjugate_gradients, relative_residual
-from ..ridge.costs import Costs
-from ..ridge.curvature import DiagonalCurvature, Root
-from ..ridge.low_rank import low_rank_inverse
-from .cells import cell_factor, cheapest_point, on_threads, residual_curve, split_into_cells
-from .nystrom import Nystrom
+from ..interpolation.cells import (
+    cell_factor,
+    cheapest_point,
+    on_threads,
+    residual_curve,
+    split_into_cells,
+)
+from ..interpolation.nystrom import Nystrom
+from .conjugate_gradients import Operator, conjugate_gradients, relative_residual
+from .costs import Costs
+from .curvature import DiagonalCurvature, Root
+from .low_rank import low_rank_inverse
 
 CELL_ROWS = 4000
 # Of the residual, what one round of cheap products may leave. The first round does far better.
