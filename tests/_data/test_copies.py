@@ -86,6 +86,18 @@ def test_equal_rows_have_equal_keys_in_every_container():
     np.testing.assert_array_equal(row_keys(numeric_rows(pl.DataFrame(table))), mixed)
 
 
+@pytest.mark.parametrize("precision", [52, 12])
+def test_keys_of_a_large_table_are_those_of_its_rows_and_sum_over_its_columns(precision):
+    X = sparse.random(5000, 300, density=0.1, format="csr", random_state=0)
+    keys, dense = row_keys(X, precision), X.toarray()
+    np.testing.assert_array_equal(row_keys(dense, precision), keys)
+    np.testing.assert_array_equal(row_keys(dense[-1:], precision), keys[-1:])
+    for rows in X, dense:
+        parts = row_keys(rows[:, :70], precision) + row_keys(rows[:, 70:], precision, 70)
+        np.testing.assert_array_equal(parts, keys)
+    assert len(row_keys(dense[:0], precision)) == 0
+
+
 def test_the_hashes_that_files_hold_never_change():
     def splitmix(n):
         z = n * 0x9E3779B97F4A7C15 % 2**64

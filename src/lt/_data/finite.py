@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from .._resources import READING_FLOPS, in_shares
 from .._typing import Floats
 
 # Beyond this, a sum of squares overflows float64.
@@ -36,15 +37,22 @@ def place(row: int, column: int | None = None, columns: Sequence[Any] | None = N
     return f"{words}, column {column}" + (f" ({label!r})" if isinstance(label, str) else "")
 
 
+def _squared_norm(array: Floats) -> float:
+    def of_share(share: int, count: int) -> float:
+        entries = np.array_split(array.ravel("K"), count)[share]
+        with np.errstate(all="ignore"):
+            return float(entries @ entries)
+
+    return sum(in_shares(of_share, READING_FLOPS * array.size))
+
+
 def require_moderate(
     name: str, array: Floats, locate: Callable[..., str] | None = None, remedy: str = ""
 ) -> None:
     """``locate(*index)`` describes an entry's position, and `remedy` is advice about NaN."""
     # One pass settles the usual case: NaN fails the comparison, and an overflow is looked into.
-    if array.size > 2**23 and array.flags.forc:
-        entries = array.ravel("K")
-        if np.vdot(entries, entries) <= _LARGEST_VALUE**2:
-            return
+    if array.size > 2**23 and array.flags.forc and _squared_norm(array) <= _LARGEST_VALUE**2:
+        return
     size = max(array.max(initial=0), -array.min(initial=0))
     if size <= _LARGEST_VALUE:
         return

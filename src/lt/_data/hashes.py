@@ -7,13 +7,14 @@ must never change.
 
 import hashlib
 import math
-from functools import lru_cache
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._ext import core
+from .._resources import allowed_threads
 from .._typing import Floats, Indices, Rows
 from .frames import column_values, columns_of, is_frame
 from .rows import is_sparse
@@ -30,7 +31,7 @@ PRECISIONS = (40, 12)
 _MIN_ROWS, _MAX_ROWS, _SAMPLE_ENTRIES = 64, 1000, 2**18
 # Wide rows cost the most to hash, but they are also the ones that a fit learns by heart.
 _MIN_SHARE = 0.25
-_BATCH_ENTRIES = 2**16
+_BATCH_ENTRIES = 2**20
 # Text of this length counts as two features, since both halves seldom repeat by chance.
 _LONG_TEXT = 20
 
@@ -96,37 +97,17 @@ def scrambled(bits: Keys) -> Keys:
     return bits ^ (bits >> np.uint64(31))
 
 
-def _salts(columns: NDArray[Any]) -> Keys:
-    """Two for each column, one for each half of a float64."""
-    words = 2 * columns.astype(np.uint64)[:, None] + np.array([1, 2], np.uint64)
-    return scrambled(words * np.uint64(0x9E3779B97F4A7C15)).ravel()
-
-
-@lru_cache(maxsize=4)
-def _dense_salts(first: int, width: int) -> Keys:
-    return _salts(first + np.arange(width))
-
-
-def _words(values: Floats, precision: int) -> Keys:
-    """The two halves of each value, which is rounded to a mantissa of `precision` bits."""
-    bits = np.add(values, 0.0, dtype=np.float64, order="C").view(np.uint64)  # −0 becomes 0
-    if unit := (1 << 52 - precision) >> 1:
-        bits += np.uint64(unit)
-        bits &= np.uint64(2**64 - 2 * unit)
-    return bits.view(np.uint32).astype(np.uint64)
-
-
 def row_keys(rows: Rows, precision: int = 52, first_column: int = 0) -> Keys:
-    """Of `numeric_rows`, or of their columns from `first_column` on."""
+    """Of `numeric_rows`, or of their columns from `first_column` on.
+
+    Entries are rounded to a mantissa of `precision` bits.
+    """
     if is_sparse(rows):
-        terms = _words(rows.data, precision) * _salts(rows.indices + first_column)
-        return np.diff(np.append(np.uint64(0), terms.cumsum())[2 * rows.indptr.astype(np.int64)])
-    salts = _dense_salts(first_column, rows.shape[1])
-    step = _BATCH_ENTRIES // max(rows.shape[1], 1) + 1
-    if len(rows) <= step:
-        return _words(rows, precision) @ salts
-    batches = (rows[first : first + step] for first in range(0, len(rows), step))
-    return np.concatenate([_words(batch, precision) @ salts for batch in batches])
+        return core.sparse_keys(rows.data, rows.indices, rows.indptr, precision, first_column)
+    # Rows of another order or type are copied on their way in, so they go in batches.
+    step, threads = _BATCH_ENTRIES // max(rows.shape[1], 1) + 1, allowed_threads()
+    batches = (rows[first : first + step] for first in range(0, len(rows) or 1, step))
+    return np.concatenate([core.dense_keys(x, precision, first_column, threads) for x in batches])
 
 
 def shortened(keys: Keys) -> Keys:

@@ -6,10 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from .._data import is_sparse
 from .._ext import core
 from .._resources import available_memory
 from .._typing import Rows
@@ -37,18 +35,10 @@ class Call:
     obsolete: Sequence[Share]
 
 
-def aligned(value: Any) -> Any:
-    """Arrays that came over the network may lie at any address."""
-    if is_sparse(value):
-        return value.copy()
-    return np.require(value, requirements="A") if isinstance(value, np.ndarray) else value
-
-
 class Holder:
     """A Dask actor. Its calls run in turn, and each uses all the worker's threads."""
 
     def __init__(self, make_gram: MakeGram, rows: Rows, threads: int) -> None:
-        rows = aligned(rows)
         self._gram, self._threads = make_gram(rows, rows), threads
         self._prepared: dict[Share, Any] = {}
         self._stopped = False
@@ -64,13 +54,12 @@ class Holder:
         for share in call.obsolete:
             self._prepared.pop(share, None)
         if recipe := call.preparation:
-            kind, arguments = getattr(core, recipe.kind), [*map(aligned, recipe.arguments)]
+            kind, arguments = getattr(core, recipe.kind), list(recipe.arguments)
             if recipe.budget is not None:
                 # The client knows only its own memory. Later shares need room too.
                 arguments.insert(0, min(recipe.budget, available_memory() / 3))
             self._prepared[call.share] = kind(self._gram.native, *arguments, self._threads)
-        arguments = [*map(aligned, call.arguments)]
-        sums = self._prepared[call.share].multiply(*arguments, self._threads, self._poll)
+        sums = self._prepared[call.share].multiply(*call.arguments, self._threads, self._poll)
         return sums.astype(call.dtype, copy=False)
 
     async def stop(self) -> None:

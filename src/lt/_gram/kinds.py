@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from .._data import is_sparse
 from .._ext import core
+from .._resources import READING_FLOPS, in_shares
 from .._typing import Floats, Indices, Rows
 from ..exceptions import warn_caller
 from .interface import Gram
@@ -73,7 +75,11 @@ def _require_symmetric(K: Floats) -> None:
     allowed = 1e-5 * max(np.abs(np.diagonal(K)).max(), np.abs(K[0]).max())
     # Two products read the matrix in order, and take a fraction of the time of the comparison.
     probe = np.random.default_rng(0).uniform(1, 2, len(K)) * np.resize([1, -1], len(K))
-    if np.abs(K @ probe - probe @ K).max() <= allowed / 2:
+    shares = in_shares(
+        lambda share, count: [side @ probe for side in (K, K.T)[share::count]],
+        READING_FLOPS * 2 * K.size,
+    )
+    if np.abs(np.subtract(*chain(*shares))).max() <= allowed / 2:
         return
     for i in range(0, len(K), _TILE):
         for j in range(0, i + 1, _TILE):

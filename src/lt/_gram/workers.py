@@ -25,7 +25,7 @@ from .._data.lazy import shared
 from .._resources import dask_memory_limit
 from .._resources.reservation import Reservation
 from .._typing import Floats, Rows
-from .holder import Call, Holder, MakeGram, Preparation, Share, aligned
+from .holder import Call, Holder, MakeGram, Preparation, Share
 
 _MOMENT = 0.04  # seconds that a wait lasts before the caller can look up
 _REVIEW = 1.0  # seconds between two looks at which workers there are
@@ -249,7 +249,7 @@ class Workers:
             return None
         if (error := call.exception()) is None:
             if (reply := call.result())["status"] == "OK":
-                return aligned(reply["result"])
+                return reply["result"]
             self.failure = self.failure or reply["exception"]
         elif not isinstance(error, OSError):
             self.failure = self.failure or error

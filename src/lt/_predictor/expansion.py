@@ -89,12 +89,7 @@ class Expansion(Record):
         ends = [self.coef.shape[1]] if self.counts is None else self.counts.cumsum().tolist()
         splits = [0, *ends]
         sums = gram.apply_segments(self.coef, splits, rows, columns, threads=threads, dtype=dtype)
-        if self.counts is None:
-            values = sums[0]
-        else:
-            first, second, _, _ = tournament(len(self.counts))
-            values = sums[first, second - 1]
-            values += sums[second, first]
+        values = sums[0] if self.counts is None else _by_pair(sums)
         values += self.offsets[:, None]
         return values
 
@@ -166,3 +161,13 @@ class Expansion(Record):
         else:
             values = np.zeros((len(self.offsets), X.shape[0]))
         return values + self.offsets[:, None]
+
+
+def _by_pair(sums: Floats) -> Floats:
+    """From classes × opponents × queries, each pair's two sides added up."""
+    size = len(sums)
+    values, end = np.empty((size * (size - 1) // 2, sums.shape[2])), 0
+    for first in range(size - 1):
+        start, end = end, end + size - 1 - first
+        np.add(sums[first, first:], sums[first + 1 :, first], out=values[start:end])
+    return values

@@ -17,7 +17,9 @@ def margins_by_class(values: Floats, n_classes: int) -> Floats:
 
 def _votes(first_wins: NDArray[np.bool_], n_classes: int) -> NDArray[Any]:
     _, _, pair, side = tournament(n_classes)
-    return (first_wins[pair] == (side[:, :, None] > 0)).sum(axis=1, dtype=np.int32)
+    wins = first_wins.take(pair, axis=0) == (side[:, :, None] > 0)
+    # The narrower the sums, the more of them fit in a vector register.
+    return wins.view(np.uint8).sum(axis=1, dtype=np.min_scalar_type(n_classes))
 
 
 def winners(values: Floats, n_classes: int) -> Indices:

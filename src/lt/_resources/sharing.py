@@ -11,6 +11,7 @@ from .blas import allowed_threads, blas_threads
 
 Result = TypeVar("Result")
 
+READING_FLOPS = 20  # take as long as reading one float64 from memory
 _LEAST_FLOPS = 1.5e8  # of a share, against the cost of starting a thread
 
 

@@ -83,6 +83,16 @@ SHAPES = {
 }
 
 
+def test_the_hinge_loss_on_a_few_documents_is_solved_exactly():
+    X, y = shaped(300, 2000, 0.01)
+    model = lt.LinearSVC(loss="hinge", fit_intercept=False).fit(sparse.csr_array(X), y)
+    w = cp.Variable(X.shape[1])
+    primal = cp.sum_squares(w) / 2 + cp.sum(cp.pos(1 - cp.multiply(2.0 * y - 1, X @ w)))
+    best = cp.Problem(cp.Minimize(primal)).solve("CLARABEL")
+    assert model.convergence_.objective == pytest.approx(best, rel=1e-6)
+    assert_allclose(model.coef_[0], w.value, atol=1e-4)
+
+
 @pytest.mark.parametrize("cache_size", [200, 0.01], ids=["factor", "no room for a factor"])
 @pytest.mark.parametrize("largest", [1, 1e4, 1e12])
 @pytest.mark.parametrize("shape", SHAPES)

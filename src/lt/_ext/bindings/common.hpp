@@ -139,6 +139,7 @@ auto without_gil(int threads, Work work, const std::function<void()>& report = {
     return work(context);
 }
 
+void bind_entries(py::module_&);
 void bind_grams(py::module_&);
 void bind_products(py::module_&);
 void bind_delegation(py::module_&);

@@ -34,6 +34,7 @@ PYBIND11_MODULE(_ltcore, module) {
 #else
     module.attr("compiler") = "GCC " __VERSION__;
 #endif
+    bind_entries(module);
     bind_grams(module);
     bind_products(module);
     bind_delegation(module);

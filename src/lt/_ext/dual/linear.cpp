@@ -1,6 +1,7 @@
 #include "linear.hpp"
 
 #include "../engine/compact_rows.hpp"
+#include "thresholds.hpp"
 
 namespace lt {
 namespace {
@@ -53,6 +54,7 @@ void descend_linear(State& state, Context& context, const RowMatrix& data) {
 
     constexpr double overshoot = 1.4;  // saves a quarter of the passes; any value below 2 descends
     std::vector<Index> active = index_range(0, length(variables));
+    const double tol = state.options.tol, aim = state.options.exact ? tuned::exact_goal(tol) / 2 : tol;
     double sleep_beyond = infinite;
     Index steps_left = (state.step_limit() - state.steps) / 2;
     for (Index visits = 0;
@@ -91,7 +93,7 @@ void descend_linear(State& state, Context& context, const RowMatrix& data) {
         // Working sets finish a small remainder far sooner.
         if (staying < std::min<Index>(768, problem.size() / 8)) break;
         if (state.options.shrinking) sleep_beyond = 0.5 * violation;
-        if (violation > state.options.tol) continue;
+        if (violation > aim) continue;
         if (count == length(variables)) break;
         active = index_range(0, length(variables));
     }

@@ -101,7 +101,7 @@ private:
         if (polish_limit_ &&
             (state_.steps >= *polish_limit_ || polish_rounds_ > tuned::polish_rounds))
             return tol;
-        return std::min(tol, std::max(tuned::exact_aim * tol, tuned::least_goal));
+        return tuned::exact_goal(tol);
     }
 
     std::optional<Status> reason_to_stop() const {

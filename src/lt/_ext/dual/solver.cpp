@@ -66,9 +66,11 @@ Status run_until_margin_shows(State& state, Context& context, Workspace& workspa
 // to hold, it takes far fewer passes.
 bool descent_pays(const Problem& problem, const Options& options) {
     const RowMatrix* rows = problem.gram->linear_rows();
-    return rows && problem.groups < 2 && !options.exact &&
-           (problem.groups == 0 || problem.row_count() * problem.gram->traits.entry_cost >
-                                       tuned::descent_passes * rows->row_cost());
+    if (!rows || problem.groups == 2) return false;
+    // Rows that have features to themselves hardly interact, so even an exact solve is short.
+    if (options.exact) return problem.groups == 0 && rows->sparse() && rows->depth > rows->rows;
+    return problem.groups == 0 || problem.row_count() * problem.gram->traits.entry_cost >
+                                      tuned::descent_passes * rows->row_cost();
 }
 
 // Whether a small problem's linear kernel is no smaller as rows than as a matrix.

@@ -1,6 +1,8 @@
 // The numbers that steer the dual solver's rounds.
 #pragma once
 
+#include <algorithm>
+
 #include "../simd/routines.hpp"
 
 namespace lt::tuned {
@@ -67,6 +69,9 @@ constexpr double finish_reduction = 3e-3;  // by then it is usually plain which 
 // Exact solves.
 constexpr double exact_aim = 1e-6;    // of tol, so that the answer does not depend on the path
 constexpr double least_goal = 1e-12;  // float64 resolves little below it
+constexpr double exact_goal(double tol) {
+    return std::min(tol, std::max(exact_aim * tol, least_goal));
+}
 constexpr Index polish_steps = 20'000, polish_steps_per_variable = 100;  // tol is already met
 constexpr int polish_rounds = 40;  // likewise, where rounds take few steps
 

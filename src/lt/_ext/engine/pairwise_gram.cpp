@@ -72,7 +72,14 @@ Buffer<double> pairwise_values(Context& context, const Kernel& kernel, const Row
     const std::vector<double> scales = kernel.feature_scales(weighted ? depth : 0);
     const double norm = overlap ? dot(y, y, depth) : 0;
     Buffer<double> values(rows.size);
-    context.parallel_ranges(rows.size, 10 + depth / 2.0, [&](Index first, Index last) {
+    // The usual case, in which a call for each row would cost more than the row.
+    const auto measure_together = [&](Index first, Index last) {
+        double* out = values.data();
+        instruction_set().measure_rows(kernel.metric, left.values, rows.begin() + first,
+                                       last - first, y, depth, out + first);
+        for (Index i = first; i < last; ++i) out[i] = kernel.shift + kernel.scale * out[i];
+    };
+    const auto measure_each = [&](Index first, Index last) {
         const Buffer<double> scratch(weighted ? depth : 0), dense_row(left.sparse() ? depth : 0);
         for (Index i = first; i < last; ++i) {
             const double* x = left.dense_row(rows[i], dense_row.data());
@@ -86,6 +93,13 @@ Buffer<double> pairwise_values(Context& context, const Kernel& kernel, const Row
             if (!overlap) continue;
             const double norms = dot(x, x, depth) + norm;
             value = norms < tiny_norm ? tiny_overlap(x, y, depth) : Overlap::of(value, norms);
+        }
+    };
+    context.parallel_ranges(rows.size, 10 + depth / 2.0, [&](Index first, Index last) {
+        if (weighted || overlap || left.sparse()) {
+            measure_each(first, last);
+        } else {
+            measure_together(first, last);
         }
         kernel.transform(values.data() + first, last - first);
     });

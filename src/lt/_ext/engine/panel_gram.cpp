@@ -369,7 +369,8 @@ private:
                              Use use) const {
         const Index staged_size = drops_zeros() ? 1 + static_cast<Index>(2 * gram_.terms) : depth_;
         const Index row_bytes = sizeof(T) * (staged_size + targets);
-        const Index block = 8 * tile_rows * std::clamp<Index>(8192 / row_bytes, 2, 32);
+        const Index least_chunks = targets < 128 ? 2 : 4;  // each block passes over all the sums
+        const Index block = 8 * tile_rows * std::clamp<Index>(8192 / row_bytes, least_chunks, 32);
         Stage stage;
         std::vector<Index> outliers;
         for (Index row = 0; row < rows.size; row += block) {

@@ -20,6 +20,7 @@ const InstructionSet instruction_set = {LT_NAME(LT_BUILD),
                                         kernels,
                                         sizeof kernels / sizeof *kernels,
                                         measure,
+                                        measure_rows,
                                         add_scaled,
                                         factor,
                                         add_products};

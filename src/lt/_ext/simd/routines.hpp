@@ -137,6 +137,9 @@ struct InstructionSet {
     Index kernel_count;
 
     double (*measure)(Metric, const double* x, const double* y, Index depth);
+    // The same for each row of a C-ordered matrix that `rows` selects.
+    void (*measure_rows)(Metric, const double* matrix, const Index* rows, Index count,
+                         const double* y, Index depth, double* out);
     void (*add_scaled)(double scale, const double* x, double* y, Index count);
     // Overwrites the upper triangle with U, where A = UᵀU; false if A is not positive definite.
     // The stride is a multiple of the panel width, with `tile_rows` spare rows of zeros below.

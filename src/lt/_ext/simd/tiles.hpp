@@ -108,7 +108,7 @@ static double stage_row(const double* x, const double* centre, const double* sca
 }
 
 template <class M>
-static double measure_pair(const double* x, const double* y, Index depth) {
+LT_INLINE double measure_pair(const double* x, const double* y, Index depth) {
     constexpr Index step = lanes<double>;
     Vec<double> even{}, odd{};
     Index k = 0;
@@ -127,6 +127,14 @@ static double measure_pair(const double* x, const double* y, Index depth) {
 
 static double measure(Metric metric, const double* x, const double* y, Index depth) {
     return with_metric(metric, [&](auto m) { return measure_pair<decltype(m)>(x, y, depth); });
+}
+
+static void measure_rows(Metric metric, const double* matrix, const Index* rows, Index count,
+                         const double* y, Index depth, double* out) {
+    with_metric(metric, [&](auto m) {
+        for (Index i = 0; i < count; ++i)
+            out[i] = measure_pair<decltype(m)>(matrix + rows[i] * depth, y, depth);
+    });
 }
 
 }  // namespace lt::LT_BUILD

@@ -9,6 +9,7 @@ from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 
 from ..._data import is_sparse
 from ..._data.stored import require, require_floats
+from ..._ext import core
 from ..._state import Record
 from ..._typing import Floats, Indices, Rows
 from .metrics import mapped
@@ -31,9 +32,7 @@ class Scaler(Record):
         if is_sparse(X):
             return mapped(X, self.factors)
         if self.name == "quantile":
-            X = np.array(
-                [np.interp(x, *knots) for x, knots in zip(X.T, self._knots, strict=True)]
-            ).T
+            X = core.interpolate_columns(X, *self._joined_knots)
         X = np.subtract(X, self.centre, order="C") * self.factors
         return LINEAR_RANGE * np.arcsinh(X / LINEAR_RANGE) if self.name == "standard" else X
 
@@ -55,6 +54,12 @@ class Scaler(Record):
         """By feature, values and their ranks. Equal ones get the middle of the ranks they share."""
         found = (np.unique(q, return_index=True, return_counts=True) for q in self.quantiles.T)
         return [(knots, (first + ties / 2) / len(self.quantiles)) for knots, first, ties in found]
+
+    @cached_property
+    def _joined_knots(self) -> tuple[Floats, Floats, Indices]:
+        """Those of all features end to end, and where each feature's start."""
+        knots, ranks = zip(*self._knots, strict=True)
+        return np.concatenate(knots), np.concatenate(ranks), np.cumsum([0, *map(len, knots)])
 
 
 def _quantiles(X: Floats) -> Floats:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, time, timedelta
+from itertools import count
 from numbers import Real
 from typing import Any
 
@@ -69,9 +70,9 @@ def distinct(values: NDArray[Any]) -> tuple[list[Any], Indices]:
                 f"it holds {kind.__name__}, but each argument must be a string, a date, a boolean "
                 "or a number. Turn it into those, or give it the kind 'ignore' in column_kinds."
             )
-    positions: dict[Any, int] = {}
-    codes = [positions.setdefault(item, len(positions)) for item in items]
-    return list(map(_cleaned, positions)), np.array(codes, np.intp)
+    positions = dict(zip(dict.fromkeys(items), count()))
+    codes = np.fromiter(map(positions.__getitem__, items), np.intp, len(items))
+    return list(map(_cleaned, positions)), codes
 
 
 def _cleaned(value: Any) -> Any:

@@ -150,15 +150,15 @@ def _named_table(X: Any, names: Sequence[Name], places: dict[int, int]) -> Table
             cells[:, at] = np.fromiter((row.get(keys[place]) for row in X), object, len(X))
         return Table(cells, names, len(X))
     columns = columns_of(X)
-    types = {at: type(columns[place].dtype).__name__ for at, place in places.items()}
-    declared = frozenset(at for at, kind in types.items() if kind in ("Categorical", "Enum"))
-    values = {at: _values(columns[place]) for at, place in places.items()}
+    types = {at: columns[place].dtype for at, place in places.items()}  # which are slow to find
+    declared = frozenset(at for at in types if type(types[at]).__name__ in ("Categorical", "Enum"))
+    values = {at: _values(columns[place], types[at]) for at, place in places.items()}
     return Table(values, names, X.shape[0], declared)
 
 
-def _values(column: Any) -> NDArray[Any]:
+def _values(column: Any, dtype: Any) -> NDArray[Any]:
     # NumPy's dates have no zone, and polars gives lists of one length as a matrix.
-    if getattr(column.dtype, "time_zone", None) or column.dtype.is_nested():
+    if getattr(dtype, "time_zone", None) or dtype.is_nested():
         return np.fromiter(column.to_list(), object, len(column))
     return column_values(column)
 
