@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._ext import core
-from .._resources import require_memory
+from .._resources import blas_threads, blas_work, require_memory
 from .._typing import Floats, Indices, Rows
 
 OVERFLOW = (
     "The kernel's values overflow the range or the precision of float64. Scale the features, or "
     "lower the kernel's degree or gamma. A fill value such as 1e20 in X can also cause this."
 )
+# From here on, BLAS multiplies stored blocks sooner than the tile engine multiplies its own.
+_MANY_TARGETS = 256
+_BLOCK_ENTRIES, _BLOCK_WIDTH = 2**22, 2048
 
 
 def require_finite(values: NDArray[Any]) -> None:
@@ -150,7 +153,36 @@ class Gram:
         dtype: DTypeLike = np.float64,
     ) -> Floats:
         """``weights[:, a:b] @ K[a:b]`` for successive splits a, b: segments × targets × columns."""
-        apply = core.apply_single if np.dtype(dtype) == np.float32 else core.apply_double
+        single = np.dtype(dtype) == np.float32
+        quicker_natively = single or self.low_rank or self.product_speedup > 1
+        if len(weights) >= _MANY_TARGETS and len(splits) == 2 and not quicker_natively:
+            return self.apply_by_blocks(weights, rows, columns, threads=threads)[None]
+        apply = core.apply_single if single else core.apply_double
         sums = apply(self.native, rows, columns, weights, splits, threads)
+        require_finite(sums)
+        return sums
+
+    def apply_by_blocks(
+        self,
+        weights: Floats,
+        rows: Indices | None = None,
+        columns: Indices | None = None,
+        *,
+        threads: int,
+        dtype: DTypeLike = np.float64,
+    ) -> Floats:
+        """``weights @ K`` by BLAS, with one block of K stored at a time."""
+        rows = np.arange(self.shape[0]) if rows is None else rows
+        columns = np.arange(self.shape[1]) if columns is None else columns
+        sums = np.zeros((len(weights), len(columns)))
+        with blas_threads(threads), np.errstate(over="ignore", invalid="ignore"):
+            for left in range(0, len(columns), _BLOCK_WIDTH):
+                across = slice(left, left + _BLOCK_WIDTH)
+                height = _BLOCK_ENTRIES // len(columns[across])
+                for top in range(0, len(rows), height):
+                    down = slice(top, top + height)
+                    block = self.block(rows[down], columns[across], threads=threads, dtype=dtype)
+                    with blas_work(2 * len(weights) * block.size):
+                        sums[:, across] += weights[:, down] @ block
         require_finite(sums)
         return sums

@@ -150,10 +150,7 @@ class Expansion(Record):
             gram = self.kernel._gram(self.centers, X)
             if self.counts is None and X.shape[0] <= _FEW_QUERIES < len(self.coef):
                 # The tile engine would copy the coefficients, and fill its tiles with padding.
-                block = gram.block(threads=threads, dtype=dtype)
-                with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):
-                    values = self.coef @ block
-                require_finite(values)
+                values = gram.apply_by_blocks(self.coef, threads=threads, dtype=dtype)
                 return values + self.offsets[:, None]
             if self.counts is not None and not (self.kernel._native or gram.native.stored):
                 gram = gram.stored(threads)  # or Python would be called once for each class
