@@ -172,6 +172,9 @@ void Context::parallel_for(Index count, const std::function<void(Index)>& body) 
 
 Index Context::piece_size(Index count, double item_cost) const {
     constexpr double least_cycles = 4e4, most_cycles = 1e7;
+    // Where two cores share no cache, handing over a shorter loop costs more than it saves.
+    constexpr double least_loop_cycles = 1.5e5;
+    if (count * item_cost < least_loop_cycles) return count;
     const double even_share = count * item_cost / (16.0 * threads_);
     const double cycles =
         threads_ > 1 ? std::clamp(even_share, least_cycles, most_cycles) : most_cycles;
