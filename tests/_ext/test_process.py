@@ -121,7 +121,7 @@ def test_a_forked_child_has_a_working_pool():
 )
 def test_exit_is_clean_while_daemon_threads_are_in_native_code(kernel, n_rows):
     code = f"""
-        import sys, threading, numpy as np, lt
+        import sys, threading, time, numpy as np, lt
         X = np.random.default_rng(0).standard_normal(({n_rows}, 5))
         gram, started = lt.kernels.{kernel}._gram(X, X), threading.Barrier(4)
         def work():
@@ -131,11 +131,12 @@ def test_exit_is_clean_while_daemon_threads_are_in_native_code(kernel, n_rows):
         for _ in range(3):
             threading.Thread(target=work, daemon=True).start()
         started.wait()
-        (held := threading.Lock()).acquire()
-        held.acquire(timeout=0.2)
+        time.sleep(0.2)
         class Slow:  # holds finalisation open until the threads want the GIL
-            def __del__(self, wait=held.acquire):
-                wait(timeout=0.5)  # on Windows, time.sleep no longer works by now
+            def __del__(self, now=time.monotonic):
+                end = now() + 0.5
+                while now() < end:  # on some systems, sleeps and locks no longer work by now
+                    pass
         sys.modules["slow"] = Slow()
     """
     command = [sys.executable, "-c", textwrap.dedent(code)]
