@@ -142,6 +142,7 @@ def test_what_only_resembles_a_number_or_a_date_is_a_category(levels):
         (["New York", "Oslo", "Köln"], ["new  york ", "OSLO", "Ko\u0308ln"]),
         (["TRUE", "FALSE", "?"], [True, False, None]),
         ([True, False], ["yes", 0.0]),
+        (["yes", "no"], ["Y", "n"]),
         (["2.0", "2.50", "more"], [2, 2.5, "More"]),
         (["02139", "10001", "00501"], [2139, 10001.0, "501"]),
     ],
@@ -150,6 +151,15 @@ def test_levels_match_across_spellings(levels, later):
     fitted = Fitted(levels * 3)
     assert_array_equal(fitted(later), fitted.features[: len(levels)])
     assert len(np.unique(fitted(later), axis=0)) == len(levels)
+
+
+@pytest.mark.parametrize(
+    ("levels", "other"), [("ABF", "N"), ("MF", "N"), ("MF", "no"), ("XYZ", "T"), ("NSE", "0")]
+)
+@pytest.mark.parametrize("seen", [0, 1])
+def test_a_letter_is_yes_or_no_only_among_such_levels(levels, other, seen):
+    fitted = Fitted(list(levels) * 3 + [other] * seen)
+    assert_array_equal(fitted([other]), fitted(["unheard of"]))
 
 
 def test_spellings_stay_apart_if_training_repeats_both():

@@ -29,9 +29,8 @@ _MIN_SHARE, MIN_SIGNAL = 0.02, 4
 _MIN_BATCH, _NEARLY_ALL = 5, 0.9
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 _DECIMAL = re.compile(r"[-+]?\d{0,15}\.?\d{1,15}")
-_BOOLEANS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(
-    ("false", "f", "no", "n"), "0"
-)
+_BOOLEANS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
+_BOOLEANS_AND_INITIALS = _BOOLEANS | {word[0]: value for word, value in _BOOLEANS.items()}
 
 
 def word_of(item: Any) -> str:
@@ -49,18 +48,25 @@ def _canonical(word: str) -> str:
     return word.capitalize() if word.lower() in ("true", "false") else word
 
 
-def _loose(word: str) -> str:
+def _loose(word: str, booleans: dict[str, str]) -> str:
     """The same for spellings that mean one thing unless the training rows hold both."""
     if is_mark(word):
         return ""
     key = "".join(_canonical(word).casefold().split()).removesuffix(".")
-    return word_of(float(key)) if _DECIMAL.fullmatch(key) else _BOOLEANS.get(key, key)
+    return word_of(float(key)) if _DECIMAL.fullmatch(key) else booleans.get(key, key)
+
+
+def _booleans_among(levels: list[str]) -> dict[str, str]:
+    """F and N both mean no only in a column of nothing but yes and no."""
+    binary = all(_loose(level, _BOOLEANS_AND_INITIALS) in ("", "0", "1") for level in levels)
+    return _BOOLEANS_AND_INITIALS if binary else _BOOLEANS
 
 
 def find_levels(items: list[Any], codes: Indices) -> tuple[list[str], Indices]:
     """The levels, and each row's. A spelling that occurs once joins the commonest one like it."""
     words, codes = _renumbered([_canonical(word_of(item)) for item in items], codes)
-    counts, keys = np.bincount(codes), list(map(_loose, words))
+    counts, booleans = np.bincount(codes), _booleans_among(words)
+    keys = [_loose(word, booleans) for word in words]
     commonest = {keys[at]: words[at] for at in np.argsort(counts, kind="stable")}
     joined = [words[at] if counts[at] > 1 else commonest[key] for at, key in enumerate(keys)]
     return _renumbered(joined, codes)
@@ -91,17 +97,21 @@ class Category(Record):
         return np.full(self.features.shape[1], self.column)
 
     @cached_property
+    def _booleans(self) -> dict[str, str]:
+        return _booleans_among(self.levels.tolist())
+
+    @cached_property
     def _positions(self) -> tuple[dict[str, int], dict[str, int]]:
         """By a level's own spelling, and by its loose one."""
         own = {level: at for at, level in enumerate(self.levels.tolist())}
-        return own, {_loose(level): at for level, at in reversed(own.items())}
+        return own, {_loose(level, self._booleans): at for level, at in reversed(own.items())}
 
     def position(self, word: str) -> int:
         """Among the levels, or −1."""
         own, loose = self._positions
         if word in own or self.exact:
             return own.get(word, -1)
-        return own.get(_canonical(word), loose.get(_loose(word), -1))
+        return own.get(_canonical(word), loose.get(_loose(word, self._booleans), -1))
 
     def __call__(self, table: Table) -> Floats:
         with reading(name := table.names[self.column]):
