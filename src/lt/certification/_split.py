@@ -80,11 +80,11 @@ class Split:
     def inputs(self, fitted: Any, rows: Indices) -> Any:
         return self.data.inputs(rows, fitted, self.train)
 
-    def stated(self, bound: Bound, quantity: str, *more: str) -> Bound:
+    def stated(self, bound: Bound, quantity: str, *more: str, of: str = "predictor") -> Bound:
         """`bound`, saying what it limits and assumes on these rows."""
         assumed = [
             "the rows are drawn independently from one distribution",
-            "the rows played no part in fitting or choosing the predictor",
+            f"the rows played no part in fitting or choosing the {of}",
         ]
         if self.data.groups is not None:
             quantity += " on a random row of a new group"

@@ -140,6 +140,7 @@ def test_sibling_bounds_the_fit_on_all_rows(weights):
     expected = stats.beta.ppf(0.96, errors + 1, 75 - errors)
     expected += stats.beta.ppf(0.99, differences + 1, 300 - differences)
     assert differences and report.risk_bound == pytest.approx(expected)
+    assert "the rows played no part in fitting or choosing the sibling" in report.bound.assumptions
     assert len(report.train_rows) == 300 and "unlabelled rows" in str(report)
 
 

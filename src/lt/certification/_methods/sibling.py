@@ -56,7 +56,7 @@ def by_sibling(
     return Certificate(
         estimator=fitted,
         method="sibling",
-        bound=split.stated(bound, "the error rate", fresh),
+        bound=split.stated(bound, "the error rate", fresh, of="sibling"),
         empirical_risk=min(1.0, errors / len(y) + disagreements / size),
         train_rows=every,
         bound_rows=split.unseen,
