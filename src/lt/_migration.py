@@ -4,7 +4,6 @@ scikit-learn's KernelRidge counts as one, since its pickles arrive here while lt
 """
 
 import dataclasses
-import math
 import sys
 from inspect import signature
 from typing import Any
@@ -17,7 +16,7 @@ from ._predictor import Expansion, Member, Predictor
 from ._predictor.readouts import Temperature, Values
 from ._state import RECORD_KEY, flattened
 from .kernels import Custom, Precomputed, resolve_kernel
-from .model import Convergence
+from .model import unchecked_convergence
 
 # Pickles of version 1 name the module that defined a class. These modules are gone.
 _MOVED = {
@@ -84,11 +83,6 @@ def upgrade_estimator(kind: Any, state: dict[str, Any], version: int) -> dict[st
     return {p.name: p.default for p in parameters if p.default is not p.empty} | state
 
 
-def unchecked_convergence(iterations: int) -> Convergence:
-    """Of a fit that another library made."""
-    return Convergence(math.nan, math.nan, math.nan, False, iterations)
-
-
 def _from_scikit_learn_ridge(state: dict[str, Any]) -> None:
     state.pop("_sklearn_version", None)
     name, rows, coef = state["kernel"], state["X_fit_"], state["dual_coef_"]
@@ -132,6 +126,7 @@ def _from_version_2(state: dict[str, Any]) -> None:
         state["support_vectors_"] = state.pop("_function_centers")  # of a scikit-learn kernel
     if "_models" in state:
         state["_ensemble"] = flattened(_automatic_predictor(state))
+        state["choices_"] = [choice | {"loss": "square"} for choice in state["choices_"]]
     if "_shell" in state:  # a compressed machine's original, without its centres
         empty = state.pop("_shell")._predictor
         kernel, centers, coef = map(state.pop, ("kernel_", "centers_", "dual_coef_"))

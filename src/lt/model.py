@@ -75,6 +75,11 @@ class Convergence(Public):
             vars(self).pop("_pending", None)
 
 
+def unchecked_convergence(iterations: int) -> Convergence:
+    """Of a fit that another library made."""
+    return Convergence(math.nan, math.nan, math.nan, False, iterations)
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(Public):
     """The function ``Σ coef[j] · kernel(centers[j], x) + offset``.

@@ -14,6 +14,7 @@ from .rows import (
     finite_floats,
     is_sparse,
     require_length,
+    stacked,
     unmasked,
 )
 from .seeds import as_generator
@@ -44,6 +45,7 @@ __all__ = [
     "positive",
     "require_length",
     "require_names",
+    "stacked",
     "unmasked",
     "within",
 ]

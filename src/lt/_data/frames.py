@@ -35,6 +35,11 @@ def header_of(frame: Any) -> list[Any]:
     return list(frame.column_names if hasattr(type(frame), "column_names") else frame.columns)
 
 
+def frame_like(frame: Any, columns: dict[Any, Any]) -> Any:
+    """A frame of the same library. Arrow's tables have no constructor."""
+    return getattr(type(frame), "from_pydict", type(frame))(columns)
+
+
 def column_names(X: Any) -> tuple[str, ...] | None:
     """As in scikit-learn, columns have names only if all of them are strings."""
     if not (is_frame(X) or (is_dask_frame(X) and X.ndim == 2)):

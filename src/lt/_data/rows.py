@@ -1,6 +1,7 @@
 """Rows, targets and weights as checked arrays."""
 
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -135,11 +136,23 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats:
             "Invalid input - all samples have zero or negative weights. "
             "sample_weight needs at least one non-zero, positive weight."
         )
-    if negatives := np.count_nonzero(weights < 0):
-        message = f"sample_weight has {negatives} negative weight(s), which count as zero."
+    warn_of_negative_weights(int(np.count_nonzero(weights < 0)))
+    return np.maximum(weights, 0)
+
+
+def warn_of_negative_weights(count: int) -> None:
+    if count:
+        message = f"sample_weight has {count} negative weight(s), which count as zero."
         warn_caller(message, UserWarning)
-        weights = np.maximum(weights, 0)
-    return weights
+
+
+def stacked(parts: Sequence[Rows]) -> Rows:
+    """One below the other, and sparse if any is."""
+    if not any(map(is_sparse, parts)):
+        return np.concatenate(parts)
+    from scipy import sparse
+
+    return sparse.vstack([sparse.csr_array(part) for part in parts], format="csr")
 
 
 def are_continuous(distinct_rows: Any) -> bool:

@@ -1,4 +1,4 @@
-"""The native core: C++ for kernels and the dual solver, Cython for LAPACK work."""
+"""The native core: C++ for kernels and solvers, Cython for LAPACK work and online learning."""
 
 import os
 

@@ -113,8 +113,9 @@ def interpolate_columns(
 def dot_rows(matrix: _Floats, vectors: _Floats, threads: int, /) -> _Floats: ...
 def combine_rows(matrix: _Floats, weights: _Floats, threads: int, /) -> _Floats: ...
 
-# Gives each problem's variables, its values and where its columns end in a table. That has a column
-# for each part: two offsets, the primal objective, the gap, the violation, the steps, the status.
+# Gives each problem's variables, its values, bounds on their errors, and where its columns end in a
+# table. That has a column for each part: two offsets, the primal objective, the gap, the violation,
+# the steps and the status.
 def solve_dual(
     problems: Sequence[Any],
     tol: float,

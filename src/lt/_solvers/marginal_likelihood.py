@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from .._resources import require_memory
 from .._typing import Floats, Indices, Rows
-from .ridge.band_reduction import product
+from .products import product
 from .ridge.factorisation import Cholesky
 
 NEIGHBOURHOOD_ROWS = 500

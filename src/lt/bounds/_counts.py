@@ -1,6 +1,7 @@
 """Guarantees that follow from several binomial counts on unseen rows, or from a rank among them."""
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -106,14 +107,9 @@ def threshold_rank(m: int, rate: float, *, delta: float = 0.05) -> int:
     m, needed = whole("m", m, 0), rows_needed(rate, delta=delta)
     if m < needed:
         raise ValueError(f"A rate of {rate:g} at delta={delta:g} needs {needed} rows, but m={m}.")
-    allowed, too_many = 0, m
-    while too_many - allowed > 1:
-        middle = (allowed + too_many) // 2
-        if _passes(middle, m, rate, delta):
-            allowed = middle
-        else:
-            too_many = middle
-    return m - allowed
+    return m - bisect_left(
+        range(1, m), True, key=lambda errors: not _passes(errors, m, rate, delta)
+    )
 
 
 def passes_in_order(

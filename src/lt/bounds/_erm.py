@@ -70,7 +70,7 @@ def erm_holder_loss_bound(
     error: float | None = None,
     delta: float | None = None,
 ) -> Bound:
-    """The sample error over a ball for any regressing loss, from ``loss.holder``.
+    """The sample error over a ball for any even regressing loss, from ``loss.holder``.
 
     The other arguments are those of `erm_square_loss_bound`.
     """

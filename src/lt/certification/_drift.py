@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import maxabs_scale
 
-from .._data import as_generator, column_names, gathered, integer, is_sparse
+from .._data import as_generator, column_names, gathered, integer, is_sparse, stacked
 from .._data.frames import require_names
 from .._resources import blas_threads, thread_count
 from .._state import Public
@@ -152,9 +152,7 @@ def _pooled_rows(X_then: Any, X_now: Any, kernel: Kernel) -> tuple[Rows, int]:
     then, now = kernel._rows("X_then", X_then), kernel._rows("X_now", X_now)
     if then.shape[1:] != now.shape[1:]:
         raise ValueError(f"X_then has shape {then.shape} and X_now {now.shape}: they must match.")
-    if is_sparse(then) or is_sparse(now):
-        return sparse.vstack([sparse.csr_array(then), sparse.csr_array(now)], "csr"), then.shape[0]
-    return np.concatenate([then, now]), len(then)
+    return stacked([then, now]), then.shape[0]
 
 
 def _pooled_table(X_then: Any, X_now: Any, chosen: Mapping[Any, str]) -> tuple[Table, int]:

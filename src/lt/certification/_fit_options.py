@@ -17,7 +17,7 @@ def fit_options(estimator: Any, weights: Floats | None, groups: Indices | None) 
     if weights is not None:
         options[_weight_keyword(estimator)] = weights
     if groups is not None:
-        prefix, last = _last_step(estimator)
+        prefix, last = last_step(estimator)
         splitter = get_routing_for_object(getattr(last, "cv", None))
         if _reads_tables(last) or splitter.consumes("split", ["groups"]):
             options[f"{prefix}groups"] = groups
@@ -38,7 +38,7 @@ def _reads_tables(estimator: Any) -> bool:
     return hasattr(type(estimator), "_comparable_rows")
 
 
-def _last_step(estimator: Any) -> tuple[str, Any]:
+def last_step(estimator: Any) -> tuple[str, Any]:
     """The step, and what the keywords that are meant for it start with."""
     prefix = ""
     while isinstance(estimator, Pipeline):
@@ -48,7 +48,7 @@ def _last_step(estimator: Any) -> tuple[str, Any]:
 
 
 def _weight_keyword(estimator: Any) -> str:
-    prefix, last = _last_step(estimator)
+    prefix, last = last_step(estimator)
     parameters = signature(last.fit).parameters
     if "sample_weight" in parameters:
         return f"{prefix}sample_weight"

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 from sklearn.neighbors import NearestNeighbors
 
-from .._data import is_sparse
+from .._data import is_sparse, stacked
 from .._predictor import Member, Predictor
 from .._predictor.predictor import apply_maps
 from .._resources import require_memory, safe_symmetric_products
@@ -51,7 +51,7 @@ class EnsemblePool:
         ]
         spare = max(max(sizes) - rows.shape[0], 0)
         common = _common_centers(members, free, spare)
-        real = [_stacked([own[count:], more]) for own, more in zip(mapped, common, strict=True)]
+        real = [stacked([own[count:], more]) for own, more in zip(mapped, common, strict=True)]
         mixing = _mixing(real[0], rng, threads)
         self.points = [_mixed(mixing, own) for own in real]
         self.targets = np.zeros((mixing.shape[0], len(members[0].expansion.offsets)))
@@ -138,10 +138,6 @@ def _common_centers(members: tuple[Member, ...], free: list[Indices], most: int)
         member.expansion.centers[places[np.intersect1d(own, common, return_indices=True)[1]]]
         for member, places, own in zip(members, free, supports, strict=True)
     ]
-
-
-def _stacked(parts: list[Rows]) -> Rows:
-    return sparse.vstack(parts, "csr") if is_sparse(parts[0]) else np.vstack(parts)
 
 
 def _mixed(mixing: Rows, rows: Rows) -> Rows:

@@ -34,7 +34,7 @@ _INHERITED = {
 
 def _delegated(name: str) -> Any:
     def method(self: "CompressedMachine", X: Any) -> Any:
-        return self._predictor.answer(name, self._query_rows(X), thread_count(self.n_jobs))
+        return self._answer(name, X)
 
     def offered(self: "CompressedMachine") -> bool:
         if self.estimator is None:  # a Model has these two

@@ -1,4 +1,4 @@
-"""The scikit-learn face of lt. Each estimator only translates to and from the layer below."""
+"""The scikit-learn face of lt."""
 
 from .._migration import alias_old_modules
 

@@ -72,6 +72,10 @@ class BaseStored(Public, KernelParameters):
         if "_predictor" in self._derived:
             _ = self._predictor
 
+    def _answer(self, method: str, X: Any) -> Any:
+        """For an estimator that has a `_predictor`, and `_query_rows` to check X for it."""
+        return self._predictor.answer(method, self._query_rows(X), thread_count(self.n_jobs))
+
 
 def _view(estimator: Any, attributes: dict[str, Any]) -> Any:
     view = object.__new__(type(estimator))

@@ -1,4 +1,4 @@
-"""Works out scikit-learn's ``gamma="scale"`` and ``"auto"`` from the rows."""
+"""Works out a gamma that is given by name, such as ``"scale"``, from the rows."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,14 +8,27 @@ import numpy as np
 from .._data import is_sparse, number
 from .._typing import Floats, Rows
 from ..kernels import reads_gamma
+from .units import Moments, spread_gamma
 
 
-def resolve_gamma(gamma: Any, kernel: Any, n_features: int, variance: Callable[[], float]) -> float:
-    """`variance` is that of all entries together, and is called only if it matters."""
+def resolve_gamma(
+    gamma: Any,
+    kernel: Any,
+    n_features: int,
+    variance: Callable[[], float],
+    moments: Callable[[], Moments] | None = None,
+) -> float:
+    """`variance` is that of all entries together, and `moments` allows "spread".
+
+    Each is called only if it matters.
+    """
     if not isinstance(gamma, str | None):
         return number("gamma", gamma, least=0)
+    if moments and gamma == "spread":
+        return spread_gamma(kernel, moments)
     if gamma not in ("scale", "auto", None):
-        raise ValueError(f"gamma must be 'scale', 'auto' or a number, got {gamma!r}.")
+        names = "'spread', 'scale', 'auto'" if moments else "'scale', 'auto'"
+        raise ValueError(f"gamma must be {names} or a number, got {gamma!r}.")
     if not reads_gamma(kernel) or (gamma is None and kernel == "chi2"):  # as in scikit-learn
         return 1.0
     if gamma != "scale":

@@ -14,7 +14,6 @@ from .._data.hashes import RowHashes, hash_sample
 from .._data.stored import require
 from .._predictor import Member, Predictor
 from .._predictor.readouts import Readout
-from .._resources import thread_count
 from .._solvers.control import Control
 from .._typing import Floats, Rows
 from ..exceptions import warn_caller
@@ -23,6 +22,7 @@ from ..model import Convergence
 from .base import BaseStored, ConvergenceWarning, require_flags
 from .gamma import entry_variance, resolve_gamma
 from .inputs import query_rows, training_rows
+from .units import Moments
 
 KERNEL_PARAMETER = """kernel : str, kernel object or callable
         "rbf", "linear", "poly", "laplacian", "sigmoid", "cosine", "tanimoto", "chi2",
@@ -75,6 +75,7 @@ class BaseMachine(BaseStored):
         "_row_hashes",
     )
     _derived: ClassVar[tuple[str, ...]] = ("_predictor",)
+    _takes_spread: ClassVar[bool] = False  # as a value of gamma
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -167,7 +168,9 @@ class BaseMachine(BaseStored):
             )
 
     def _gamma_for(self, X: Rows, weights: Floats, gamma: Any) -> float:
-        return resolve_gamma(gamma, self.kernel, X.shape[-1], lambda: entry_variance(X, weights))
+        moments = partial(Moments.of, X, weights) if self._takes_spread else None
+        variance = partial(entry_variance, X, weights)
+        return resolve_gamma(gamma, self.kernel, X.shape[-1], variance, moments)
 
     def _kernel_for(self, X: Rows, weights: Floats, gamma: Any) -> Kernel:
         n_features = X.shape[1] if X.ndim == 2 else None
@@ -198,6 +201,3 @@ class BaseMachine(BaseStored):
     def _query_rows(self, X: Any) -> Rows:
         """A user's rows, as the predictor takes them."""
         return query_rows(self, X)
-
-    def _answer(self, method: str, X: Any) -> Any:
-        return self._predictor.answer(method, self._query_rows(X), thread_count(self.n_jobs))

@@ -86,10 +86,6 @@ def spread_gamma(kernel: object, moments: Callable[[], Moments]) -> float:
     return float(1 / size) if 1e-300 < size < np.inf else 1.0
 
 
-def asks_spread(gamma: object) -> bool:
-    return isinstance(gamma, str) and gamma == "spread"
-
-
 def target_unit(y: Floats, weights: Floats) -> float:
     """The standard deviation of y; the geometric mean of them, for several targets that vary."""
     variances = Moments.of(y.reshape(len(y), -1), weights).variances

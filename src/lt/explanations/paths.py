@@ -119,6 +119,6 @@ def _pairs(starts: Floats, ends: Floats) -> tuple[Floats, Floats]:
 
 
 def _shift(rows: Rows, picked: Rows) -> Floats:
-    """That of the `picked` rows less that of all `rows`; exactly zero in a constant feature."""
+    """The mean of the `picked` rows less that of all; exactly zero in a constant feature."""
     shift = np.ravel(picked.mean(axis=0) - rows.mean(axis=0))
     return np.where(np.ravel(dense(rows.max(axis=0)) > dense(rows.min(axis=0))), shift, 0)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from .._migration import unchecked_convergence
 from .._typing import Floats, Indices
 from ..kernels import Custom
+from ..model import unchecked_convergence
 
 
 def adopt(svm: Any, gamma: float, **attributes: Any) -> Any:

@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
 
 from .._data.stored import require
-from .._migration import unchecked_convergence
 from ..estimators.base import FEATURE_ATTRIBUTES, BaseStored
 from ..estimators.gaussian_process.regressor import GaussianProcessRegressor
 from ..estimators.ridge.least_squares import KernelRidge
+from ..model import unchecked_convergence
 from .adopting import adopt, class_rule
 from .patching import COUNTERPARTS
 

@@ -83,7 +83,10 @@ class Kernel(Public, ABC):
 
     @property
     def positive_semidefinite(self) -> bool:
-        """Whether every Gram matrix is. Without that, no duality gap or bound holds."""
+        """False if the formula is known to be indefinite, so that no duality gap or bound holds.
+
+        Any other kernel is taken on trust here, and a fit tests a sample of its values.
+        """
         return True
 
     def kappa(self, radius: float | None = None) -> float:

@@ -51,7 +51,7 @@ def _public_class(kind: str, name: str) -> type | None:
 def trusted_types() -> list[str]:
     """The names of lt's own public classes, for ``skops.io.load(file, trusted=...)``.
 
-    They are those that `lt.save` can write: estimators, models, kernels, losses and reports.
+    They are its estimators, models, kernels, losses and reports.
     """
     found = (
         _public_class(kind, name)

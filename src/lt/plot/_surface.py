@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._data import as_rows, dense, integer, is_frame, require_length
-from .._data.frames import header_of
+from .._data.frames import frame_like, header_of
 from .._typing import Floats
 from ..losses import Exponential, Logistic, SquareMargin
 from ..model import Model
@@ -89,8 +89,7 @@ def _draw_margin(ax: Axes, across: Floats, up: Floats, values: Floats) -> None:
 
 def _like(X: Any, rows: Floats) -> Any:
     """The rows as a data frame if X is one, since a model fitted on it expects its names."""
-    make = getattr(type(X), "from_pydict", type(X))  # Arrow's tables have no constructor
-    return make(dict(zip(header_of(X), rows.T, strict=True))) if is_frame(X) else rows
+    return frame_like(X, dict(zip(header_of(X), rows.T, strict=True))) if is_frame(X) else rows
 
 
 def _support_vectors(model: Any, X: Any, points: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .. import losses
-from .._data import integer, is_sparse, number
+from .._data import integer, number, stacked
 from .._data.hashes import merge_hashes
 from .._ext.online import Formula, sweep
 from .._resources import thread_count
@@ -179,7 +179,7 @@ class _DualFunction:
             self.kappa_squared = float(np.abs(self.gram.diagonal()).max())
         else:
             self.coef[:] = start.coef.reshape(self.coef.shape)
-            self.pool = _stacked(start.centers, sample.X)
+            self.pool = stacked([start.centers, sample.X])
             self.gram = sample.kernel._gram(self.pool, self.pool)
             self.kappa_squared = float(np.abs(sample.kernel._diagonal(self.pool)).max())
         if budget and not (self.gram.definite and sample.kernel.positive_semidefinite):
@@ -251,14 +251,6 @@ class _PrimalFunction:
         sizes = np.linalg.norm(self.weights, axis=0) / (math.sqrt(self.kappa_squared) or 1.0)
         centers = self.weights / np.where(sizes > 0, sizes, 1.0)
         return centers.T.copy(), np.diag(sizes), np.full(len(sizes), -1)
-
-
-def _stacked(centers: Rows, X: Rows) -> Rows:
-    if not (is_sparse(centers) or is_sparse(X)):
-        return np.concatenate([centers, X])
-    from scipy import sparse
-
-    return sparse.vstack([sparse.csr_array(centers), sparse.csr_array(X)], format="csr")
 
 
 def _run_sgd(

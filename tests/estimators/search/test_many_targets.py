@@ -8,8 +8,9 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, TimeSeriesSplit
 
 import lt
-from lt.estimators.search import ridge_paths, ridge_tasks, targets
-from lt.estimators.search.ridge_paths import SpectralPath
+from lt._solvers.ridge import paths as ridge_paths
+from lt._solvers.ridge.paths import SpectralPath
+from lt.estimators.search import ridge_tasks, targets
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* of its grid")
 ALPHAS = [10.0, 0.01, 0.1, 1.0, 100.0, 1e3]

@@ -14,8 +14,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import wave
 
 import lt
+from lt._solvers.ridge import paths as ridge_paths
 from lt._solvers.ridge.band_reduction import BandReduction, refined_solve
-from lt.estimators.search import ridge_paths
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* of its grid")
 X, y = wave(70)

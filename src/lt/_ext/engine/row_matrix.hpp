@@ -15,7 +15,7 @@ struct RowMatrix {
 
     bool sparse() const { return starts != nullptr; }
     Index entries() const { return sparse() ? starts[rows] : rows * depth; }
-    // Stored entries per row, which is what a pass over a row costs.
+    // Processor cycles, roughly, for a pass over one row.
     double row_cost() const {
         return sparse() ? 2.0 * starts[rows] / std::max<Index>(rows, 1) : depth / 4.0;
     }

@@ -20,6 +20,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._gram import Gram
+from ..._resources import on_threads
 from ..._typing import Floats, Indices
 from ..control import Control
 from .cells import (
@@ -27,7 +28,6 @@ from .cells import (
     CellFactor,
     cell_factor,
     cheapest_point,
-    on_threads,
     residual_curve,
     split_into_cells,
 )

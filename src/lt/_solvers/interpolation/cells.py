@@ -1,23 +1,17 @@
 """Splits rows into cells of neighbours, in each of which a few pivots nearly span the others."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice, zip_longest
-from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from ..._gram import Gram
-from ..._resources import blas_threads
 from ..._typing import Floats, Indices
 from ..control import Control
 from ..pivoting import growing_cholesky
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 _LANDMARKS, _BLOCK = 24, 48
 _TRIAL_CELLS, _HOPELESS = 3, 0.02
@@ -134,14 +128,3 @@ def cheapest_point(
                 break
         last = rank, residual
     return best
-
-
-def on_threads(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
-    """Each job gets one thread, so that the results do not depend on how many there are."""
-
-    def alone(job: Job) -> Result:
-        with blas_threads(1):
-            return work(job)
-
-    with blas_threads(1), ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(alone, jobs))  # which cancels the rest on Ctrl-C

@@ -1,8 +1,7 @@
 """``S K S = Q B Qᵀ`` with B banded, after which a solve with any ridge costs little.
 
 The reduction takes the flops of four Cholesky factorisations, all in matrix products; going on to
-a tridiagonal or a diagonal B would take several times as long. Only SciPy's BLAS is called,
-because NumPy's has threads of its own, and the two pools would compete.
+a tridiagonal or a diagonal B would take several times as long.
 """
 
 from functools import cached_property, partial, reduce
@@ -10,29 +9,17 @@ from functools import cached_property, partial, reduce
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import linalg
-from scipy.linalg.blas import dgemm, dtrmm, sgemm
+from scipy.linalg.blas import dtrmm
 from scipy.linalg.lapack import dtrtri
 
 from ..._gram import Gram, require_finite
 from ..._resources import blas_work, in_shares
 from ..._typing import Floats
+from ..products import product, subtract_product
 
 _WIDEST = 96
 _SINGLE_ERROR = 3e-7  # of the norm of the matrix, with room for corrections to converge quickly
 _REFINED = 1e-9  # the relative residual
-
-
-def _subtract_product(out: Floats, a: Floats, b: Floats) -> None:
-    """``out -= a @ b`` in place, on C-ordered matrices."""
-    gemm = sgemm if out.dtype == np.float32 else dgemm
-    gemm(-1.0, b.T, a.T, 1.0, out.T, overwrite_c=True)
-
-
-def product(a: Floats, b: Floats, *, ta: int = 0, tb: int = 0) -> Floats:
-    """``a @ b``, likewise."""
-    gemm = sgemm if a.dtype == b.dtype == np.float32 else dgemm
-    with blas_work(2 * a.size * b.shape[1 - tb]):
-        return gemm(1.0, b.T, a.T, trans_a=tb, trans_b=ta).T
 
 
 class BandReduction:
@@ -75,14 +62,14 @@ class BandReduction:
         with blas_work(2 * self._padded * rotated.size):
             for V, T in self._reflectors:
                 part = rotated.reshape(self._padded, -1)[-len(V) :]
-                _subtract_product(part, V, product(T, product(V, part, ta=1), ta=1))
+                subtract_product(part, V, product(T, product(V, part, ta=1), ta=1))
         solved = np.empty((self._padded, len(ridges), targets.shape[2]), self._dtype)
         for index, ridge in enumerate(ridges):
             solved[:, index] = self._solve_band(ridge, rotated[:, index % rotated.shape[1]])
         with blas_work(2 * self._padded * solved.size):
             for V, T in reversed(self._reflectors):
                 part = solved.reshape(self._padded, -1)[-len(V) :]
-                _subtract_product(part, V, product(T, product(V, part, ta=1)))
+                subtract_product(part, V, product(T, product(V, part, ta=1)))
         return solved[: self._size]
 
     def inverse_diagonal(self, ridge: float) -> Floats:

@@ -16,13 +16,12 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
 from ..._gram import Gram
-from ..._resources import blas_threads
+from ..._resources import blas_threads, on_threads
 from ..._typing import Floats, Indices
 from ..control import Control
 from ..interpolation.cells import (
     cell_factor,
     cheapest_point,
-    on_threads,
     residual_curve,
     split_into_cells,
 )

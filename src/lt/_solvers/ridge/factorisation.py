@@ -5,6 +5,7 @@ A factor writes the inverse as ``G = Wᵀ D W`` with a diagonal D. Vectors are r
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +18,7 @@ from ..._gram import Gram, require_finite
 from ..._resources import blas_work, in_shares, require_memory, safe_symmetric_products
 from ..._typing import Floats
 from ...exceptions import warn_caller
-from .band_reduction import product
+from ..products import in_single_range, product
 from .conjugate_gradients import Operator
 
 _TILE = 512
@@ -208,12 +209,7 @@ class RidgeMatrix:
         matrix[np.diag_indices_from(matrix)] += max(2 * error - self.ridge, 0)
         if not (factor := Cholesky.of(matrix)):
             return None
-
-        def invert(vectors: Floats) -> Floats:
-            size = np.abs(vectors).max(axis=1, keepdims=True) + np.finfo(float).tiny
-            return size * factor.solve(vectors / size)
-
-        return invert
+        return partial(in_single_range, factor.solve)
 
     def lower_triangle(self, dtype: DTypeLike = np.float64, floor: float = 0) -> NDArray[Any]:
         """The matrix, of which little above the diagonal is ever written."""

@@ -19,6 +19,7 @@ from ..._resources import available_memory, blas_work
 from ..._typing import Floats, Indices
 from ..control import Control, Report
 from ..pivoting import growing_cholesky
+from ..products import in_single_range
 from .compressed import MOST_STEPS, CompressedSystem, cheapest_plan
 from .conjugate_gradients import LinearSolution, Operator, conjugate_gradients, relative_residual
 from .costs import Costs, Spectrum
@@ -248,12 +249,10 @@ class KernelSystem:
         return self.gram.multiplier(np.float32, self._kept_bytes, self.control.threads)
 
     def _multiply_roughly(self, vectors: Floats) -> Floats:
-        # Scaled, to stay inside float32's range.
-        size = np.abs(vectors).max(axis=1, keepdims=True) + np.finfo(float).tiny
-        if len(vectors) > _MANY_VECTORS and not self._kept_bytes:
-            weights = (vectors / size).T
-            return size * self.gram.apply(weights, threads=self.control.threads, dtype=np.float32).T
-        return size * self._single(vectors / size)
+        if len(vectors) <= _MANY_VECTORS or self._kept_bytes:
+            return in_single_range(self._single, vectors)
+        apply = partial(self.gram.apply, threads=self.control.threads, dtype=np.float32)
+        return in_single_range(lambda scaled: apply(scaled.T).T, vectors)
 
 
 def _refined(invert: Operator, multiply: Operator, targets: Floats, tol: float) -> LinearSolution:

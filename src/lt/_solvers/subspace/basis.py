@@ -5,7 +5,7 @@ last. Without an offset, the last function of the basis is 0.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -17,15 +17,15 @@ from ..._resources import require_memory
 from ..._typing import Floats, Indices, Rows
 from ...kernels import Kernel, require_definite
 from ..pivoting import ranked_cholesky
+from ..products import in_single_range
 
 # A centre is dropped if the others explain all but this share of its K(t, t).
 _DEPENDENT = 1e-10
 
 
 def _apply(gram: Gram, weights: Floats, threads: int, dtype: DTypeLike) -> Floats:
-    # Scaled, to stay inside float32's range.
-    size = np.abs(weights).max(axis=0) + np.finfo(float).tiny
-    return size * gram.apply(weights / size, threads=threads, dtype=dtype)
+    apply = partial(gram.apply, threads=threads, dtype=dtype)
+    return in_single_range(lambda scaled: apply(scaled.T).T, weights.T).T
 
 
 @dataclass(frozen=True)

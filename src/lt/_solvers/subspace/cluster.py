@@ -18,7 +18,7 @@ import numpy as np
 
 from ..._data import client_for, finite_floats, is_dask_array
 from ..._data.lazy import literal, shared
-from ...exceptions import warn_caller
+from ..._data.rows import warn_of_negative_weights
 from ...kernels import Kernel
 from .rows import Combine, Labelling, Part, Table, add, fold, streamable
 
@@ -49,10 +49,6 @@ def _labelling(y: Any, weights: Any, real: bool) -> Labelling:
 
 def _row_chunks(name: str, values: Any, X: Any) -> Any:
     """`values` as a dask array that is cut where the rows of X are."""
-    if not is_dask_array(values):
-        values = np.asarray(values)
-    elif np.isnan(values.shape).any():
-        values = values.copy().compute_chunk_sizes()
     if values.ndim == 0 or values.shape[0] != X.shape[0]:
         raise ValueError(f"X has {X.shape[0]} rows, but {name} has shape {values.shape}.")
     chunks = (X.chunks[0], *values.shape[1:])
@@ -66,9 +62,7 @@ def _weights(sample_weight: Any, X: Any) -> Any:
     weights = _row_chunks("sample_weight", sample_weight, X)
     if weights.ndim != 1:
         raise ValueError(f"X has {X.shape[0]} rows, but sample_weight has shape {weights.shape}.")
-    if negatives := int((weights < 0).sum().compute()):
-        message = f"sample_weight has {negatives} negative weight(s), which count as zero."
-        warn_caller(message, UserWarning)
+    warn_of_negative_weights(int((weights < 0).sum().compute()))
     return weights
 
 
@@ -84,10 +78,7 @@ class DaskTable(Table):
     def checked(
         cls, X: Any, y: Any, sample_weight: Any, kernel: Kernel, threads: int, *, real: bool
     ) -> Self:
-        if X.ndim != 2:
-            raise ValueError(f"X must be a matrix of rows × features, but its shape is {X.shape}.")
-        if np.isnan(X.shape).any():
-            X = X.copy().compute_chunk_sizes()
+        """The sizes of the chunks are known, and each chunk checks its values when it is read."""
         if 0 in X.shape:
             raise ValueError(f"X has no {'features' if X.shape[0] else 'rows'}.")
         X = X.rechunk({0: tuple(size for size in X.chunks[0] if size), 1: -1})

@@ -20,6 +20,7 @@ from ...bounds import Bound
 from ...kernels import reads_gamma
 from .._certificate import CHOSEN_IN_ADVANCE, Certificate
 from .._data import Data, Shuffle, count_rows
+from .._fit_options import last_step
 
 _ANY_MODEL = "method='holdout' serves any model."
 _FIXED_KERNEL = (
@@ -56,12 +57,8 @@ class Fixed:
         )
 
 
-def final_step(estimator: Any) -> Any:
-    return final_step(estimator.steps[-1][1]) if isinstance(estimator, Pipeline) else estimator
-
-
 def require_machine(estimator: Any, method: str, kinds: tuple[type, ...], reason: str) -> None:
-    machine = final_step(estimator)
+    _, machine = last_step(estimator)
     # A subclass could fit or predict in another way.
     if type(machine) in kinds:
         if getattr(machine, "probability", False) == "calibrated":
@@ -100,7 +97,7 @@ def require_two_classes(data: Data, method: str) -> None:
 def fix(method: str, estimator: Any, data: Data, shuffle: Shuffle, *, class_weights: bool) -> Fixed:
     """Set rows aside only if something needs them. `class_weights` says whether those count."""
     estimator = clone(estimator)
-    machine, heads = final_step(estimator), _with_transformers(estimator)
+    machine, heads = last_step(estimator)[1], _with_transformers(estimator)
     settings = machine.get_params(deep=False)
     scaled = reads_gamma(settings["kernel"]) and _is(settings["gamma"], "scale", "spread")
     balanced = class_weights and _is(settings.get("class_weight"), "balanced")

@@ -16,7 +16,6 @@ from ..._data.hashes import hash_rows, sample_of
 from ..._data.stored import require, require_floats
 from ..._predictor import Expansion, Member, Predictor
 from ..._predictor.readouts import Values
-from ..._resources import thread_count
 from ..._solvers.control import Control
 from ..._typing import Floats, Indices, Rows
 from ...exceptions import warn_caller
@@ -251,9 +250,6 @@ class BaseAuto(BaseStored):
             # scikit-learn's error about the width, or its warning that the names are missing.
             validate_data(self, np.empty((0, len(table.names))), skip_check_array=True, reset=False)
         return replace(table, names=encoding.names)
-
-    def _answer(self, method: str, X: Any) -> Any:
-        return self._predictor.answer(method, self._query_rows(X), thread_count(self.n_jobs))
 
     def _comparable_rows(self, X: Any, y: Any) -> Rows:
         """For certification: numbers that agree where rows do in every column that is used."""

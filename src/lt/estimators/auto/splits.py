@@ -136,10 +136,14 @@ class Splits:
         return rest if self.groups is None else rest[:0], pairs
 
 
-def _group_folds(rows: Indices, groups: Indices, count: int) -> list[Pair]:
-    # Numbered by their first rows, so that the folds follow the shuffle and not the groups' names.
+def by_first_row(groups: Indices) -> Indices:
+    """Numbers each group by its first row, so that folds follow the shuffle and not its name."""
     _, first, which = np.unique(groups, return_index=True, return_inverse=True)
-    splits = GroupKFold(min(count, len(first))).split(rows, groups=first[which])
+    return first[which]
+
+
+def _group_folds(rows: Indices, groups: Indices, count: int) -> list[Pair]:
+    splits = GroupKFold(min(count, len(np.unique(groups)))).split(rows, groups=by_first_row(groups))
     return [(rows[train], rows[test]) for train, test in splits]
 
 

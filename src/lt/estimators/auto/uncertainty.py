@@ -23,7 +23,7 @@ from ..._typing import Floats, Indices, Rows
 from .base import Validation
 from .columns.encoding import Encoding
 from .quantiles import SCORES, ErrorQuantiles, fit_quantiles, interpolated
-from .splits import Splits
+from .splits import Splits, by_first_row
 
 _MASSES = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
 _FOLDS, _MAX_FEATURES, _MAX_CENTERS, _BATCH_ROWS = 5, 100, 2000, 1000
@@ -199,9 +199,7 @@ def _may_predict(splits: Splits, rows: Indices, centers: Indices) -> Any:
 def _folds(splits: Splits, rows: Indices, positions: Indices) -> Indices:
     """Whole groups or, under a splitter, runs of the user's rows, which may be in time order."""
     if splits.groups is not None:
-        # Numbered by their first rows, so that the folds owe nothing to the groups' names.
-        _, first, which = np.unique(splits.groups[rows], return_index=True, return_inverse=True)
-        units = first[which]
+        units = by_first_row(splits.groups[rows])
     else:
         units = positions[rows] if splits.pairs else rows
     distinct, which = np.unique(units, return_inverse=True)

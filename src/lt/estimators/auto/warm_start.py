@@ -39,7 +39,7 @@ def carried_settings(
         if encoding.kinds:
             metric = _carried_metric(metric, _meanings(old), _meanings(encoding))
         kernel, alpha = member.expansion.kernel, choice["alpha"]
-        names, logistic = (choice["scaling"], choice["metric"]), choice.get("loss") == "logistic"
+        names, logistic = (choice["scaling"], choice["metric"]), choice["loss"] == "logistic"
         settings.append(Settings(*names, metric, kernel, alpha, loss, logistic=logistic))
     return settings
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..._gram import require_finite
 from ..._resources import blas_threads, require_memory, safe_symmetric_products
 from ..._solvers.control import Control, collect_statuses
-from ..._solvers.ridge.band_reduction import product
+from ..._solvers.products import product
 from ..._solvers.ridge.factorisation import Cholesky
 from ..._solvers.ridge.kernel_system import KernelSystem
 from ..._solvers.ridge.least_squares import solve_ridge

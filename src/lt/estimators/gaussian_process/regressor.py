@@ -398,7 +398,7 @@ class GaussianProcessRegressor(MultiOutputMixin, Regressor, BaseProcess):
 
     @predicting
     def _mean(self, X: Any) -> Floats:
-        return self._predictor.answer("predict", self._query_rows(X), thread_count(self.n_jobs))
+        return self._answer("predict", X)
 
     @predicting
     def _mean_and_std(self, X: Any) -> Floats:

@@ -191,9 +191,7 @@ class KernelRidge(MultiOutputMixin, Regressor, BaseAllRows):
         The process has the covariance s² · K, and a row's noise has the variance s² · alpha /
         weight. For each target, s² is its likeliest value: the sum of y · `dual_coef_` over the
         number of rows with weight. With `fit_intercept`, the deviation includes the intercept's
-        uncertainty under a flat prior, and the divisor is one less. A model from a file of format
-        version 2 has s = 1, and one whose release did not record its sample weights has no
-        deviations, until it is fitted again.
+        uncertainty under a flat prior, and the divisor is one less.
         """
         if not return_std:
             if diagonal is not None:

@@ -14,14 +14,13 @@ from ..._solvers.newton.data_terms import DataTerm, LossTerm, SoftmaxTerm
 from ..._solvers.newton.solver import solve_newton
 from ..._solvers.ridge.kernel_system import KernelSystem
 from ..._solvers.solution import convergence_of
-from ..._typing import Floats, Indices, Rows
+from ..._typing import Floats, Indices
 from ...losses import Logistic
 from ..base import all_or_nothing, keep_parameters, predicting
 from ..inputs import require_y
 from ..labels import Labels
 from ..machine import KERNEL_PARAMETER, LIMIT_PARAMETERS
 from ..scoring import MachineClassifier
-from ..units import Moments, asks_spread, spread_gamma
 from .base import ROW_ATTRIBUTES, BaseAllRows
 
 
@@ -82,6 +81,8 @@ class KernelLogisticRegression(MachineClassifier, BaseAllRows):
     """
 
     _stored = (*BaseAllRows._stored, "classes_")
+
+    _takes_spread = True
 
     def __init__(
         self,
@@ -150,11 +151,6 @@ class KernelLogisticRegression(MachineClassifier, BaseAllRows):
 
     def _readout(self) -> Readout:
         return Softmax()
-
-    def _gamma_for(self, X: Rows, weights: Floats, gamma: Any) -> float:
-        if asks_spread(gamma):
-            return spread_gamma(self.kernel, lambda: Moments.of(X, weights))
-        return super()._gamma_for(X, weights, gamma)
 
     def _coef(self) -> Floats:
         return self.dual_coef_

@@ -28,8 +28,11 @@ from ..inputs import noting_features
 from ..labels import Labels, label_vector
 from ..machine import KERNEL_PARAMETER, LIMIT_PARAMETERS, MACHINE_ATTRIBUTES, BaseMachine
 from ..scoring import MachineClassifier, Regressor
-from ..units import Moments, asks_spread, spread_gamma
+from ..units import Moments
 
+_LIMITS = LIMIT_PARAMETERS.replace(
+    "may use.", "may use.\n        With a dask array, the default is one thread for each task."
+)
 _SECTIONS = f"""n_centers : int, default 1000
         The most centres to draw; not used if they are given.
     centers : "uniform", "cholesky" or array-like of shape (n_centers, n_features)
@@ -48,9 +51,9 @@ _SECTIONS = f"""n_centers : int, default 1000
         The objective exceeds its minimum by a share of about ``tol²``.
     max_iter : int, optional
         The most steps of conjugate gradients; in a classifier, for each class.
-    {LIMIT_PARAMETERS}
+    {_LIMITS}
     random_state : int, Generator or RandomState, optional
-        Draws the centres. With a dask array, `n_jobs` defaults to one thread for each task.
+        Draws the centres.
 
     Attributes
     ----------
@@ -87,6 +90,11 @@ class _Subspace(BaseMachine):
     random_state: Any
     _stored = (*BaseMachine._stored, "model_", "centers_")
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _IN_MODEL and "model_" in vars(self):
+            self.__dict__["model_"] = dataclasses.replace(self.model_, **{_IN_MODEL[name]: value})
+        super().__setattr__(name, value)
+
     def _read(self, X: Any, y: Any, sample_weight: Any, *, classify: bool) -> Table:
         """Checks the data without copying X, and sets the kernel."""
         reader = self._resolve_kernel()
@@ -99,12 +107,9 @@ class _Subspace(BaseMachine):
         elif len(table.shape) == 2:
             self.n_features_in_ = table.shape[1]
         moments, width = partial(table.reduce, _moments, combine=Moments.merged), table.shape[-1]
-        if asks_spread(self.gamma):
-            gamma = spread_gamma(self.kernel, moments)
-        else:
-            gamma = resolve_gamma(
-                self.gamma, self.kernel, width, lambda: moments().entry_variance(width)
-            )
+        gamma = resolve_gamma(
+            self.gamma, self.kernel, width, lambda: moments().entry_variance(width), moments
+        )
         self.kernel_ = self._resolve_kernel(gamma, getattr(self, "n_features_in_", None))
         self._warn_of_unread_parameters()
         return table

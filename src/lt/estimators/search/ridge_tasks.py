@@ -10,12 +10,12 @@ import numpy as np
 
 from ..._gram.centring import Centred
 from ..._solvers.control import Control
+from ..._solvers.ridge import paths
 from ..._solvers.ridge.kernel_system import KernelSystem
+from ..._solvers.ridge.paths import EigenSystem, RidgePath, SpectralPath, spectrum_pays
 from ..._solvers.sample import Sample
 from ..._typing import Floats, Rows
 from ...kernels import Linear, reads_gamma
-from . import ridge_paths
-from .ridge_paths import EigenSystem, RidgePath, SpectralPath, spectrum_pays
 from .targets import HeldOutTargets
 from .tasks import Cell, Path, SearchData, until_failure
 
@@ -78,11 +78,11 @@ def _held_out_path(
     sample, X = _sample(data, cell, data.training_weights(cell.train))
     control, offset = data.control(), data.template.fit_intercept
     if cell.leaves_one_out:
-        path = ridge_paths.leave_one_out_predictions(sample, alphas, control, offset=offset)
+        path = paths.leave_one_out_predictions(sample, alphas, control, offset=offset)
     elif spectrum_pays(sample.columns.shape, len(alphas), len(cell.test), control):
         path = SpectralPath(sample, control, offset=offset).predictions(alphas, X[cell.test])
     else:
-        path = ridge_paths.path_predictions(sample, alphas, X[cell.test], control, offset=offset)
+        path = paths.path_predictions(sample, alphas, X[cell.test], control, offset=offset)
     for step, values in path:
         yield step, held_out.squares(values) if by_squares else values
 

@@ -16,12 +16,12 @@ from ..._gram import Gram
 from ..._gram.centring import centred_gram
 from ..._resources import available_memory
 from ..._solvers.control import Control, collect_statuses
+from ..._solvers.dual.cost_path import cost_path
 from ..._solvers.dual.solver import DualProblem
 from ..._solvers.solution import Solution
 from ...exceptions import warn_caller
 from ...kernels import Kernel, reads_gamma
 from .base import BaseSearch
-from .cost_path import cost_path
 from .defaults import Units
 from .grid import Grid, check_grid
 from .scoring import HeldOut

@@ -1,4 +1,4 @@
-"""What the five SVM estimators share: options, training data and fitted attributes."""
+"""What the SVM estimators share: options, training data and fitted attributes."""
 
 import copy
 import dataclasses

@@ -21,7 +21,7 @@ from ..base import all_or_nothing, keep_parameters, predicting
 from ..inputs import require_y
 from ..machine import KERNEL_PARAMETER, LIMIT_PARAMETERS
 from ..scoring import Regressor
-from ..units import Moments, asks_spread, spread_gamma, target_unit
+from ..units import Moments, target_unit
 from .base import SHARED_ATTRIBUTES, BaseSVM
 
 # In units of y. At the median this is SVR's C=1, since the pinball loss is half the absolute one.
@@ -87,6 +87,8 @@ class KernelQuantileRegressor(Regressor, BaseSVM):
     C: float | None
     _stored = (*BaseSVM._stored, "quantile_", "C_")
 
+    _takes_spread = True
+
     def __init__(
         self,
         quantile: Any = 0.5,
@@ -145,11 +147,6 @@ class KernelQuantileRegressor(Regressor, BaseSVM):
 
     def _control(self) -> Control:
         return self._control_with(cache_size=self.cache_size, resumes=True)
-
-    def _gamma_for(self, X: Rows, weights: Floats, gamma: Any) -> float:
-        if asks_spread(gamma):
-            return spread_gamma(self.kernel, lambda: Moments.of(X, weights))
-        return super()._gamma_for(X, weights, gamma)
 
     def _resolve_C(self, X: Rows, weights: Floats, spread: float) -> float:
         if self.C is not None:

@@ -78,7 +78,7 @@ def answers_of(scope: Any, operator: Any) -> dict[str, Tensor]:
     given = [Tensor(graph, part.full_name, _DTYPES[type(part.type)]) for part in operator.inputs]
     results = write_machine(as_matrix(given), answers)
     if (classes := answers.classes) is not None:
-        results["label"] = graph.constant(classes, classes.dtype).op("Gather", results["label"])
+        results["label"] = results["label"].look_up(classes)
     return results
 
 

@@ -140,7 +140,7 @@ def _multioutput(wrapper: Any, columns: Columns, member: Member) -> Results:
     labels = []
     for fitted, each in zip(wrapper.estimators_, members, strict=True):
         classes, position = exportable(fitted.classes_), each["position"].with_axis(1)
-        labels.append(position.graph.constant(classes, classes.dtype).op("Gather", position))
+        labels.append(position.look_up(classes))
     return {"label": joined(labels)}
 
 

@@ -11,13 +11,13 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import _safe_indexing
 
 from ..._data import dense, is_dask_array, is_frame, is_sparse
-from ..._data.frames import header_of
+from ..._data.frames import frame_like, header_of
 from ..._data.lazy import is_dask_frame
 from ...estimators.wrappers import predictor_of
 from ...persistence import trusted_types
 from .answers import METHODS, Answers, exportable
 from .converter import TENSOR_TYPES, register
-from .graph import Arrays, Graph, Tensor, finished, run
+from .graph import Arrays, Graph, Tensor, finished, require_distinct, run
 from .outputs import require_resolved, spread
 from .steps import Writer, is_foreign, steps_of
 from .tables import export_automatic
@@ -71,7 +71,7 @@ def _write(
     if "position" in results:
         classes = answers.classes if answers else exportable(steps[-1].classes_)
         assert classes is not None
-        results["label"] = graph.constant(classes, classes.dtype).op("Gather", results["position"])
+        results["label"] = results["position"].look_up(classes)
     return graph, results
 
 
@@ -120,9 +120,7 @@ def _first_rows(X: Any) -> Any:
 def _inputs(X: Any) -> Arrays:
     if not is_frame(X):
         return {"X": _typed(X)}
-    names = [str(name) for name in header_of(X)]
-    if "" in names or len(set(names)) < len(names):
-        raise ValueError(f"Each column needs a name of its own to be an input, got {names}.")
+    require_distinct([str(name) for name in header_of(X)])
     return {str(name): _typed(np.asarray(X[name]))[:, None] for name in header_of(X)}
 
 
@@ -167,8 +165,9 @@ def _require_resolved(
 def _replaced(X: Any, arrays: Arrays) -> Any:
     if not is_frame(X):
         return arrays["X"]
-    make = getattr(type(X), "from_pydict", type(X))  # Arrow's tables have no constructor
-    return make({n: arrays[str(n)][:, 0] if str(n) in arrays else X[n] for n in header_of(X)})
+    return frame_like(
+        X, {n: arrays[str(n)][:, 0] if str(n) in arrays else X[n] for n in header_of(X)}
+    )
 
 
 def _require_agreement(

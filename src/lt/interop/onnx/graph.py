@@ -107,6 +107,10 @@ class Tensor:
     def like(self, value: Any) -> "Tensor":
         return value if isinstance(value, Tensor) else self.graph.constant(value, self.dtype)
 
+    def look_up(self, table: NDArray[Any]) -> "Tensor":
+        """The entries of `table` at these positions."""
+        return self.graph.constant(table, table.dtype).op("Gather", self)
+
     def described(self, *shape: int | None) -> onnx.ValueInfoProto:
         return helper.make_tensor_value_info(self.name, element_type(self.dtype), shape)
 
@@ -182,6 +186,11 @@ def as_matrix(parts: Sequence[Tensor]) -> Tensor:
 def as_model(graph: onnx.GraphProto, opsets: dict[str, int]) -> onnx.ModelProto:
     imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
     return helper.make_model(graph, opset_imports=imports, ir_version=_IR_VERSION)
+
+
+def require_distinct(names: list[str]) -> None:
+    if "" in names or len(set(names)) < len(names):
+        raise ValueError(f"Each column needs a name of its own to be an input, got {names}.")
 
 
 def finished(

@@ -11,7 +11,7 @@ from ...estimators.auto.columns.kinds import DATE
 from ...estimators.auto.columns.table import has_names
 from .answers import METHODS, Answers
 from .columns import column_inputs, write_features
-from .graph import Graph, Tensor, finished, run
+from .graph import Graph, Tensor, finished, require_distinct, run
 from .machine import write_machine
 from .outputs import spread
 
@@ -36,8 +36,7 @@ def export_automatic(fitted: Any, predictor: Predictor, X: Any, n_checked: int) 
         inputs = {"X": dense(sample.cells).astype(np.float32 if single else np.float64)}
     else:
         names = [str(table.names[at]) if encoding.header else f"x{at}" for at in columns]
-        if "" in names or len(set(names)) < len(names):
-            raise ValueError(f"Each column needs a name of its own to be an input, got {names}.")
+        require_distinct(names)
         inputs = dict(zip(names, columns.values(), strict=True))
     graph, given = Graph.reading(inputs)
     if not encoding.kinds:
@@ -47,7 +46,7 @@ def export_automatic(fitted: Any, predictor: Predictor, X: Any, n_checked: int) 
         features = write_features(encoding, dict(zip(columns, given, strict=True)), table)
     results: dict[str, Tensor] = write_machine(features, answers)
     if (classes := answers.classes) is not None:
-        results["label"] = graph.constant(classes, classes.dtype).op("Gather", results["label"])
+        results["label"] = results["label"].look_up(classes)
     model = finished(graph, type(fitted).__name__, inputs, results, answers.shapes())
 
     name = "variable" if classes is None else "probabilities"

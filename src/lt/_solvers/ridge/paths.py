@@ -13,16 +13,17 @@ from scipy import linalg
 from scipy.linalg.blas import dsyrk, dtrmm
 
 from ..._gram import Gram
+from ..._predictor import Expansion
 from ..._resources import available_memory, blas_work, require_memory, safe_symmetric_products
-from ..._solvers.control import Control
-from ..._solvers.ridge.band_reduction import BandReduction, product, refined_solve
-from ..._solvers.ridge.conjugate_gradients import LinearSolution, relative_residual
-from ..._solvers.ridge.factorisation import Eigen, Intercept, RidgeMatrix
-from ..._solvers.ridge.kernel_system import DIRECT_ROWS, KernelSystem
-from ..._solvers.ridge.least_squares import solve_ridge
-from ..._solvers.sample import Sample
 from ..._typing import Floats, Indices, Rows
-from ...model import Expansion
+from ..control import Control
+from ..products import product
+from ..sample import Sample
+from .band_reduction import BandReduction, refined_solve
+from .conjugate_gradients import LinearSolution, relative_residual
+from .factorisation import Eigen, Intercept, RidgeMatrix
+from .kernel_system import DIRECT_ROWS, KernelSystem
+from .least_squares import solve_ridge
 
 # A solve by conjugate gradients takes about as long as this many flops for each entry of K.
 _ITERATIVE_FLOPS = 1500

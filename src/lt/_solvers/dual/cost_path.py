@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..._solvers.control import Control
-from ..._solvers.dual.solver import DualProblem, nearest_feasible, solve_duals
-from ..._solvers.solution import Solution
+from ..control import Control
+from ..solution import Solution
+from .solver import DualProblem, nearest_feasible, solve_duals
 
 
 def cost_path(
