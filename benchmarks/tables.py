@@ -107,7 +107,7 @@ def main() -> None:
     known = PROBLEMS | FURTHER_PROBLEMS
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}")
-    parser.add_argument("--further", action="store_true", help="the tables that chose nothing")
+    parser.add_argument("--further", action="store_true", help="six further tables")
     parser.add_argument("--quantiles", action="store_true", help="compare the pinball loss")
     options = parser.parse_args()
     if unknown := set(options.names) - set(known):
