@@ -28,7 +28,7 @@ print(report)
 
 held_out = report.bound_rows
 precision, recall, *_ = precision_recall_fscore_support(
-    y[held_out], report.estimator.predict(X[held_out]), labels=["malignant", "benign"]
+    y[held_out], report.estimator.predict(X[held_out]), labels=["malignant", "benign"], average=None
 )
 rates = {
     "sensitivity": (report.recall_bounds["malignant"], recall[0]),

@@ -307,4 +307,4 @@ def test_the_file_needs_only_standard_operators(tmp_path):
 def test_a_missing_package_is_named():
     code = "import sys; sys.modules['onnx'] = None; import lt.interop.onnx as o; o.to_onnx(0, 0)"
     stderr = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert "lt.to_onnx needs onnx. Install it with: pip install 'lt[onnx]'" in stderr
+    assert "lt.to_onnx needs onnx. In a clone of lt: pip install '.[onnx]'" in stderr

@@ -68,7 +68,7 @@ def test_bad_input_is_named():
         (lambda: Linear().operator(X * np.nan), "NaN"),
         (lambda: Linear().operator(X, dtype=int), "dtype"),
         (lambda: Linear().operator(X) @ np.full(70, np.nan), "vector contains NaN"),
-        (lambda: Linear().operator(X) @ np.ones(3), "dimension"),
+        (lambda: Linear().operator(X) @ np.ones(3), "[Dd]imension"),
         (lambda: Precomputed().operator(np.eye(3)), "no formula"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -44,7 +44,7 @@ def to_onnx(fitted: Any, X: Any, *, options: dict[Any, Any] | None = None) -> "M
     ValueError
         With the reason, if the result would not give the answers of `fitted`.
     ImportError
-        Without the extra ``lt[onnx]``.
+        Without the extra ``onnx``.
 
     Notes
     -----
@@ -68,7 +68,7 @@ def to_onnx(fitted: Any, X: Any, *, options: dict[Any, Any] | None = None) -> "M
         try:
             import_module(package)
         except ModuleNotFoundError as error:
-            message = f"lt.to_onnx needs {error.name}. Install it with: pip install 'lt[onnx]'"
+            message = f"lt.to_onnx needs {error.name}. In a clone of lt: pip install '.[onnx]'"
             raise ModuleNotFoundError(message, name=error.name) from error
     from .export import export
 
