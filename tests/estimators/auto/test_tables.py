@@ -307,3 +307,9 @@ def test_a_file_that_was_not_split_into_columns_is_refused(separator):
     unsplit = pd.read_csv(io.StringIO(frame.to_csv(sep=separator, index=False)))
     with pytest.raises(ValueError, match="separator"):
         lt.AutoKernelRegressor().fit(unsplit, y)
+
+
+def test_a_balanced_lookup_table_is_not_taken_for_copies():
+    X, y = pd.DataFrame({"colour": list("rgbcm") * 12}), np.tile([3.0, 1, 4, 1, 5], 12)
+    model = lt.AutoKernelRegressor(random_state=0).fit(X, y)
+    np.testing.assert_allclose(model.predict(X[:5]), y[:5], atol=0.05)

@@ -20,7 +20,7 @@ SAMPLE_ROWS = 2000
 _MIN_VALIDATION_ROWS, _MAX_VALIDATION_ROWS, _MIN_VALIDATION_GROUPS = 1000, 3000, 20
 _GROUP_FOLDS, _MAX_SPLITS = 5, 100
 # `find_copies` needs this many distinct rows to tell copies from chance.
-_FEW_ROWS = 30
+FEW_ROWS = 30
 
 Pair = tuple[Indices, Indices]
 
@@ -40,7 +40,7 @@ def find_originals(X: Rows, Y: Floats, groups: Indices | None = None) -> Indices
     _, first, which = np.unique(keys, return_index=True, return_inverse=True)
     if len(first) == len(keys):
         return np.arange(len(keys))
-    if 1 < len(first) < _FEW_ROWS and are_continuous(
+    if 1 < len(first) < FEW_ROWS and are_continuous(
         X[first] if is_sparse(X) else np.nan_to_num(X[first])
     ):
         return first[which]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ...._resources import require_memory
 from ...._typing import Floats, Indices
-from ..splits import find_originals
+from ..splits import FEW_ROWS, find_originals
 from .categories import find_levels
 from .cells import AmbiguityError, distinct, is_mark, reading
 from .identifiers import are_distinct_integers, fill_their_range, is_named_as_id, predicts
@@ -30,6 +30,7 @@ from .text import holds_text
 
 NUMBER, CATEGORY, DATE, TEXT, IGNORE = KINDS = ("number", "category", "date", "text", "ignore")
 
+_COMMON = 5  # rows of one level
 # With no more distinct numbers than this, any other value makes the column one of categories.
 _FEW_NUMBERS = 12
 # With more, it takes this share of other values. Fewer are missing values, or mistakes.
@@ -95,7 +96,16 @@ def read_columns(
         values[:, found] = 0
         kinds = [IGNORE if at in found else kind for at, kind in enumerate(kinds)]
         originals = find_originals(values, Y, groups)
+    if _is_lookup_table(kinds, values, np.unique(originals)):
+        originals = np.arange(len(values))
     return Columns(kinds, values, details, originals)
+
+
+def _is_lookup_table(kinds: list[str], values: Floats, rows: Indices) -> bool:
+    """Whether a few common levels are all there is, and merging would leave one row of each."""
+    if set(kinds) - {IGNORE} != {CATEGORY} or len(rows) > min(FEW_ROWS, len(values) / _COMMON):
+        return False
+    return all(len(np.unique(column)) in (1, len(rows)) for column in values[rows].T)
 
 
 def _is_identifier(at: int, name: Name, kinds: list[str], values: Floats, Y: Floats) -> bool:
