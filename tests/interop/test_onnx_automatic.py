@@ -107,3 +107,17 @@ def test_what_a_graph_cannot_read_is_refused_by_name():
     np.testing.assert_allclose(run(graph, X.assign(cost=cost))[0][:, 0], model.predict(X))
     with pytest.raises(ValueError, match="on its own"):
         lt.to_onnx(make_pipeline(StandardScaler(), model), X)
+
+
+def test_levels_with_other_spaces_than_the_sample_has():
+    levels = ["bus driver", "busdriver", "CNA", "head of the sales team", ""]
+    X = pd.DataFrame({"job": levels * 12})
+    model = lt.AutoKernelRegressor(random_state=0).fit(X, np.tile(np.arange(5.0), 12))
+    graph = lt.to_onnx(model, X)
+    onnx.checker.check_model(graph, full_check=True)
+    jobs = [" bus  driver ", "busdriver ", "c n a", "Head Of The  Sales Team ", "  ", "a b " * 9]
+    new = pd.DataFrame({"job": jobs})
+    np.testing.assert_allclose(model.predict(new), [0, 1, 2, 3, 4, 2], atol=0.1)
+    for rows in new, new[:1], new[4:5]:
+        assert_same_answers(model, graph, rows)
+    assert run(graph, new[:0])[0].shape == (0, 1)

@@ -3,6 +3,7 @@
 import bisect
 import contextlib
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import pairwise
@@ -26,6 +27,8 @@ from .maps import last_at_most
 
 # How a missing value comes out when a column is turned into strings, and the two booleans.
 _USUAL_WORDS = "", "nan", "NaN", "None", "<NA>", "NA", "N/A", "null", "NULL", "True", "False"
+# Spaces are evened out among the first words of a string, by operators from this opset.
+_MOST_WORDS, _STRING_OPSET = 8, 20
 # A graph knows the offsets of a time zone from 1900 to 2100.
 _ZONE_SECONDS = -2_208_988_800, 4_102_444_800
 
@@ -115,18 +118,7 @@ def _write_category(part: Category, column: Tensor, sample: NDArray[Any]) -> Ten
         return part.position(word_of(item).strip()) % (other + 1)
 
     if column.dtype == object:
-        known = {*part.levels, *_USUAL_WORDS}
-        cased = {form(word) for word in known for form in (str.lower, str.upper, str.title)}
-        words = sorted(known | cased | {x for x in sample.tolist() if type(x) is str})
-        found = column.op(
-            "LabelEncoder",
-            gives=np.int64,
-            domain="ai.onnx.ml",
-            keys_strings=words,
-            values_int64s=list(map(position, words)),
-            default_int64=other,
-        )
-        column.graph.opsets["ai.onnx.ml"] = 2
+        found = _match_words(part, column, sample, position)
     else:
         positions = {0.0: position(0), 1.0: position(1)}
         for level in part.levels:
@@ -141,6 +133,51 @@ def _write_category(part: Category, column: Tensor, sample: NDArray[Any]) -> Ten
         found = equal.where(found, integers(other))
         found = column.op("IsNaN", gives=bool).where(integers(position(None)), found)
     return column.graph.constant(part.features, np.float64).op("Gather", found.take(0))
+
+
+def _match_words(
+    part: Category, column: Tensor, sample: NDArray[Any], position: Callable[[str], int]
+) -> Tensor:
+    """Looks up each string as it is, then with single spaces, and then with none."""
+    known, other = {*part.levels, *_USUAL_WORDS}, len(part.levels)
+    known |= {form(word) for word in known for form in (str.lower, str.upper, str.title)}
+    known |= {x for x in sample.tolist() if type(x) is str}
+    forms = [column]
+    if not part.exact:
+        pieces = [word.split(maxsplit=_MOST_WORDS - 1) for word in known]
+        known |= {" ".join(each + [""] * (_MOST_WORDS - len(each))) for each in pieces}
+        known |= {"".join(each) for each in pieces}
+        forms += _respaced(column)
+    positions = {word: at for word in sorted(known) if (at := position(word)) != other}
+    column.graph.opsets["ai.onnx.ml"] = 2
+    by_form = joined(forms).op(
+        "LabelEncoder",
+        gives=np.int64,
+        domain="ai.onnx.ml",
+        keys_strings=list(positions) or [""],
+        values_int64s=list(positions.values()) or [other],
+        default_int64=other,
+    )
+    found = by_form.take([0])
+    for at in range(1, len(forms)):
+        found = found.op("Equal", other, gives=bool).where(by_form.take([at]), found)
+    return found
+
+
+def _respaced(column: Tensor) -> list[Tensor]:
+    """The words of each string, padded with empty ones, and joined by one space and by none."""
+    graph = column.graph
+    graph.opsets[""] = _STRING_OPSET
+    # A split is as wide as its longest row, so a full one goes with it.
+    rows = joined([graph.constant(["x " * _MOST_WORDS], object), column.take(0)], axis=0)
+    table, _ = graph.add("StringSplit", [rows], [object, np.int64], maxsplit=_MOST_WORDS - 1)
+    table = table.op("Slice", graph.integers([1]), graph.integers([np.iinfo(np.int64).max]))
+    spaced = squeezed = table.take([0])
+    for at in range(1, _MOST_WORDS):
+        word = table.take([at])
+        spaced = spaced.op("StringConcat", " ").op("StringConcat", word)
+        squeezed = squeezed.op("StringConcat", word)
+    return [spaced, squeezed]
 
 
 def _write_dates(part: Dates, column: Tensor) -> Tensor:

@@ -12,7 +12,6 @@ from onnx import compose, helper, numpy_helper
 from ... import __version__
 
 OPSET = 18
-_IR_VERSION = 8  # the one that came with this opset
 # Protocol buffers hold less than 2 GiB.
 _MAX_BYTES = 2e9
 
@@ -185,7 +184,8 @@ def as_matrix(parts: Sequence[Tensor]) -> Tensor:
 
 def as_model(graph: onnx.GraphProto, opsets: dict[str, int]) -> onnx.ModelProto:
     imports = [helper.make_opsetid(*entry) for entry in opsets.items()]
-    return helper.make_model(graph, opset_imports=imports, ir_version=_IR_VERSION)
+    oldest = helper.find_min_ir_version_for([helper.make_opsetid("", opsets[""])])
+    return helper.make_model(graph, opset_imports=imports, ir_version=oldest)
 
 
 def require_distinct(names: list[str]) -> None:
