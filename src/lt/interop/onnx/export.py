@@ -110,7 +110,7 @@ def _first_rows(X: Any) -> Any:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # of too few rows
             return X.head(_CHECKED_ROWS, npartitions=-1)
     if is_frame(X):
-        return _safe_indexing(X, slice(_CHECKED_ROWS))
+        return _safe_indexing(X, slice(min(len(X), _CHECKED_ROWS)))
     rows = np.asanyarray(X[:_CHECKED_ROWS] if is_dask_array(X) else X)
     if rows.ndim == 0:
         raise ValueError(f"X must be one row or more, such as X[:1], got {X!r}.")
