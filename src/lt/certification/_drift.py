@@ -167,7 +167,7 @@ def _pooled_table(X_then: Any, X_now: Any, chosen: Mapping[Any, str]) -> tuple[T
     except ValueError as error:
         raise ValueError(f"X_now cannot be compared with X_then. {error}") from error
     if stays_sparse:
-        return sparse_table(sparse.vstack([then.cells, now.cells])), then.size
+        return sparse_table(stacked([then.cells, now.cells])), then.size
     cells = {at: _concatenated(then.column(at), now.column(at)) for at in used}
     return Table(cells, names, then.size + now.size, then.declared | now.declared), then.size
 

@@ -54,7 +54,8 @@ void descend_linear(State& state, Context& context, const RowMatrix& data) {
 
     constexpr double overshoot = 1.4;  // saves a quarter of the passes; any value below 2 descends
     std::vector<Index> active = index_range(0, length(variables));
-    const double tol = state.options.tol, aim = state.options.exact ? tuned::exact_goal(tol) / 2 : tol;
+    const double tol = state.options.tol;
+    const double aim = state.options.exact ? tuned::exact_goal(tol) / 2 : tol;
     double sleep_beyond = infinite;
     Index steps_left = (state.step_limit() - state.steps) / 2;
     for (Index visits = 0;

@@ -189,14 +189,8 @@ class KernelSystem:
         with blas_work(self.size * _USUAL_RANK**2):
             while True:
                 if self._spectra:
-                    now, spent = self._spectra[-1], costs.pivoting(len(self._factor))
-                    ranks = np.geomspace(now.rank, most, 12).astype(int).tolist()
-                    plans = [
-                        costs.pivoting(rank)
-                        - spent
-                        + costs.iterative(rank, now.at(rank).condition(ridge))
-                        for rank in ranks
-                    ]
+                    spent = costs.pivoting(len(self._factor))
+                    plans = self._costs_of_growing(most, ridge, costs)
                     if min(plans) > rival and spent > _PROBING * rival:
                         return False
                     if min(plans) > 0.95 * plans[0] and plans[0] <= rival:
@@ -204,6 +198,14 @@ class KernelSystem:
                 if (grown := next(self._growth, None)) is None:
                     return not self._spectra or plans[0] <= rival
                 self._note_spectrum(grown[0], grown[2], scale)
+
+    def _costs_of_growing(self, most: int, ridge: float, costs: Costs) -> list[float]:
+        """What is left to pay for a solve, at ranks from the present one to `most`."""
+        now, spent = self._spectra[-1], costs.pivoting(len(self._factor))
+        return [
+            costs.pivoting(rank) - spent + costs.iterative(rank, now.at(rank).condition(ridge))
+            for rank in np.geomspace(now.rank, most, 12).astype(int).tolist()
+        ]
 
     def _note_spectrum(self, factor: Floats, trace: float, scale: Floats) -> None:
         self._factor, rank = factor, len(factor)

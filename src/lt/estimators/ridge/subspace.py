@@ -30,9 +30,6 @@ from ..machine import KERNEL_PARAMETER, LIMIT_PARAMETERS, MACHINE_ATTRIBUTES, Ba
 from ..scoring import MachineClassifier, Regressor
 from ..units import Moments
 
-_LIMITS = LIMIT_PARAMETERS.replace(
-    "may use.", "may use.\n        With a dask array, the default is one thread for each task."
-)
 _SECTIONS = f"""n_centers : int, default 1000
         The most centres to draw; not used if they are given.
     centers : "uniform", "cholesky" or array-like of shape (n_centers, n_features)
@@ -51,9 +48,9 @@ _SECTIONS = f"""n_centers : int, default 1000
         The objective exceeds its minimum by a share of about ``tol²``.
     max_iter : int, optional
         The most steps of conjugate gradients; in a classifier, for each class.
-    {_LIMITS}
+    {LIMIT_PARAMETERS}
     random_state : int, Generator or RandomState, optional
-        Draws the centres.
+        Draws the centres. With a dask array, `n_jobs` defaults to one thread for each task.
 
     Attributes
     ----------

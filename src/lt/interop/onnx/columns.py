@@ -132,7 +132,7 @@ def _write_category(part: Category, column: Tensor, sample: NDArray[Any]) -> Ten
         found = integers([positions[number] for number in numbers]).op("Gather", at)
         found = equal.where(found, integers(other))
         found = column.op("IsNaN", gives=bool).where(integers(position(None)), found)
-    return column.graph.constant(part.features, np.float64).op("Gather", found.take(0))
+    return found.take(0).look_up(part.features)
 
 
 def _match_words(

@@ -17,7 +17,7 @@ from ...._state import Record
 from ...._typing import Floats, Indices
 from ....exceptions import warn_caller
 from ..splits import Splits
-from .cells import distinct, is_mark, quoted, reading
+from .cells import distinct, is_mark, numbered, quoted, reading
 from .table import Table
 
 # Only the commonest levels get an indicator. A column with many also gets its mean targets.
@@ -73,9 +73,8 @@ def find_levels(items: list[Any], codes: Indices) -> tuple[list[str], Indices]:
 
 
 def _renumbered(words: list[str], codes: Indices) -> tuple[list[str], Indices]:
-    positions: dict[str, int] = {}
-    new = np.array([positions.setdefault(word, len(positions)) for word in words], np.intp)
-    return list(positions), new[codes]
+    kept, new = numbered(words)
+    return kept, new[codes]
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,9 +70,14 @@ def distinct(values: NDArray[Any]) -> tuple[list[Any], Indices]:
                 f"it holds {kind.__name__}, but each argument must be a string, a date, a boolean "
                 "or a number. Turn it into those, or give it the kind 'ignore' in column_kinds."
             )
+    kept, codes = numbered(items)
+    return list(map(_cleaned, kept)), codes
+
+
+def numbered(items: list[Any]) -> tuple[list[Any], Indices]:
+    """The distinct items in the order of their first occurrence, and each item's among them."""
     positions = dict(zip(dict.fromkeys(items), count()))
-    codes = np.fromiter(map(positions.__getitem__, items), np.intp, len(items))
-    return list(map(_cleaned, positions)), codes
+    return list(positions), np.fromiter(map(positions.__getitem__, items), np.intp, len(items))
 
 
 def _cleaned(value: Any) -> Any:

@@ -96,14 +96,17 @@ def read_columns(
         values[:, found] = 0
         kinds = [IGNORE if at in found else kind for at, kind in enumerate(kinds)]
         originals = find_originals(values, Y, groups)
-    if _is_lookup_table(kinds, values, np.unique(originals)):
+    if _is_lookup_table(kinds, values, originals):
         originals = np.arange(len(values))
     return Columns(kinds, values, details, originals)
 
 
-def _is_lookup_table(kinds: list[str], values: Floats, rows: Indices) -> bool:
+def _is_lookup_table(kinds: list[str], values: Floats, originals: Indices) -> bool:
     """Whether a few common levels are all there is, and merging would leave one row of each."""
-    if set(kinds) - {IGNORE} != {CATEGORY} or len(rows) > min(FEW_ROWS, len(values) / _COMMON):
+    if set(kinds) - {IGNORE} != {CATEGORY}:
+        return False
+    rows = np.unique(originals)
+    if len(rows) > min(FEW_ROWS, len(values) / _COMMON):
         return False
     return all(len(np.unique(column)) in (1, len(rows)) for column in values[rows].T)
 
